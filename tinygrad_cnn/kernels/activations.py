@@ -1,7 +1,7 @@
 """Activation functions and their slopes, element by element.
 
 The fused forms compile these very formulas, so each is a function of `x` and of plain numbers
-that uses only operators and the functions in `fused/lanes.py`.
+that uses only operators and the functions in `fused/simd/lanes.py`.
 """
 
 import math

@@ -1,7 +1,7 @@
 """One optimizer step for one parameter. The parameter and its state change in place.
 
 The fused forms compile these very formulas for one vector at a time. So each takes its arrays
-first, uses only operators and the functions in `fused/lanes.py`, and returns the arrays it wrote.
+first, uses only operators and the functions in `fused/simd/lanes.py`, and returns what it wrote.
 """
 
 import math

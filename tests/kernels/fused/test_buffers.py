@@ -3,7 +3,7 @@ import weakref
 import numpy as np
 import pytest
 
-from tinygrad_cnn.kernels.fused import buffers
+from tinygrad_cnn.kernels.fused.runtime import buffers
 
 
 @pytest.fixture(autouse=True)

@@ -11,13 +11,13 @@ import pytest
 import tinygrad_cnn
 
 HELPER = """
-from tinygrad_cnn.kernels.fused.compiler import inlined
+from tinygrad_cnn.kernels.fused.runtime.compiler import inlined
 @inlined
 def offset():
     return {}
 """
 KERNEL = """
-from tinygrad_cnn.kernels.fused.compiler import compiled
+from tinygrad_cnn.kernels.fused.runtime.compiler import compiled
 from tinygrad_cnn.kernels.fused.helper import offset
 @compiled
 def shifted(x):

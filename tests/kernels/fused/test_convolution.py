@@ -18,8 +18,9 @@ from tests.kernels.layers import assert_close, cases, make_case, pairs
 from tests.kernels.layouts import LAYOUTS, normal
 from tinygrad_cnn.kernels import dispatch
 from tinygrad_cnn.kernels.convolution import conv2d_input_grad
-from tinygrad_cnn.kernels.fused import buffers, convolution, matmul, plans, windows
-from tinygrad_cnn.kernels.fused.winograd import (
+from tinygrad_cnn.kernels.fused import convolution, matmul
+from tinygrad_cnn.kernels.fused.convolution import plans, windows
+from tinygrad_cnn.kernels.fused.convolution.winograd import (
     CHOICES,
     FAST_3,
     FAST_5,
@@ -28,6 +29,7 @@ from tinygrad_cnn.kernels.fused.winograd import (
     STRIDED_3,
     STRIDED_4,
 )
+from tinygrad_cnn.kernels.fused.runtime import buffers
 from tinygrad_cnn.kernels.geometry import Window
 
 BATCHES = [1, 2, 3, 7, 8, 16, 17, 35]

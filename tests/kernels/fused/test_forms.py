@@ -14,7 +14,7 @@ from tests.kernels.layouts import LAYOUTS, normal
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels import dropout, elementwise, normalization, pooling, softmax, steps, sums
 from tinygrad_cnn.kernels.dispatch import _form, use_kernels
-from tinygrad_cnn.kernels.fused import buffers, layout
+from tinygrad_cnn.kernels.fused.runtime import buffers, layout
 from tinygrad_cnn.kernels.geometry import Window
 from tinygrad_cnn.ops.pooling import _check_window
 

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from tinygrad_cnn.kernels import dispatch, elementwise
-from tinygrad_cnn.kernels.fused import threads
-from tinygrad_cnn.kernels.fused.native import fetch_add, give_way, read
-from tinygrad_cnn.kernels.fused.threads import parallel
+from tinygrad_cnn.kernels.fused.runtime import threads
+from tinygrad_cnn.kernels.fused.runtime.native import fetch_add, give_way, read
+from tinygrad_cnn.kernels.fused.runtime.threads import parallel
 
 
 @parallel

@@ -11,7 +11,7 @@ import tinygrad_cnn as tg
 from tests.kernels.layouts import normal
 from tinygrad_cnn import nn
 from tinygrad_cnn.kernels import dispatch
-from tinygrad_cnn.kernels.fused import buffers, compiler
+from tinygrad_cnn.kernels.fused.runtime import buffers, compiler
 
 IMAGES = normal((40, 3, 16, 16))
 

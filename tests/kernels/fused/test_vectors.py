@@ -2,7 +2,7 @@ import numba
 import numpy as np
 import pytest
 
-from tinygrad_cnn.kernels.fused.vectors import LANES, fma, load, select, splat, store, total
+from tinygrad_cnn.kernels.fused.simd.vectors import LANES, fma, load, select, splat, store, total
 
 
 @numba.njit(boundscheck=True)

@@ -6,10 +6,11 @@ from typing import Any
 
 from tinygrad_cnn.kernels import activations
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.kernels.fused import buffers, lanes
-from tinygrad_cnn.kernels.fused.layout import along_memory, memory_order, readable
-from tinygrad_cnn.kernels.fused.threads import parallel
-from tinygrad_cnn.kernels.fused.vectors import LANES, load, store
+from tinygrad_cnn.kernels.fused.runtime import buffers
+from tinygrad_cnn.kernels.fused.runtime.layout import along_memory, memory_order, readable
+from tinygrad_cnn.kernels.fused.runtime.threads import parallel
+from tinygrad_cnn.kernels.fused.simd import lanes
+from tinygrad_cnn.kernels.fused.simd.vectors import LANES, load, store
 
 
 @functools.cache

@@ -5,9 +5,9 @@ from numpy import uint32
 
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.kernels.dropout import MULTIPLIERS, constants
-from tinygrad_cnn.kernels.fused import buffers
-from tinygrad_cnn.kernels.fused.layout import batch_first, batch_last, readable
-from tinygrad_cnn.kernels.fused.threads import cut, parallel
+from tinygrad_cnn.kernels.fused.runtime import buffers
+from tinygrad_cnn.kernels.fused.runtime.layout import batch_first, batch_last, readable
+from tinygrad_cnn.kernels.fused.runtime.threads import cut, parallel
 
 
 def dropout(x: Array, p: float, seed: int) -> Array:

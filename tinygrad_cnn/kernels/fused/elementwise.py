@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array, Shape
-from tinygrad_cnn.kernels.fused import buffers
-from tinygrad_cnn.kernels.fused.layout import along_memory, memory_order, readable
-from tinygrad_cnn.kernels.fused.threads import parallel
-from tinygrad_cnn.kernels.fused.vectors import LANES, load, select, splat, store
+from tinygrad_cnn.kernels.fused.runtime import buffers
+from tinygrad_cnn.kernels.fused.runtime.layout import along_memory, memory_order, readable
+from tinygrad_cnn.kernels.fused.runtime.threads import parallel
+from tinygrad_cnn.kernels.fused.simd.vectors import LANES, load, select, splat, store
 
 # One compiled loop serves all of these, because each loop costs a first-time user its compilation.
 GATE, ADD, MULTIPLY, COPY = range(4)

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array, Shape
-from tinygrad_cnn.kernels.fused import buffers
-from tinygrad_cnn.kernels.fused.layout import readable, transpose_tile
-from tinygrad_cnn.kernels.fused.scratch import scratch
-from tinygrad_cnn.kernels.fused.subroutines import helper
-from tinygrad_cnn.kernels.fused.threads import cuts, parallel
-from tinygrad_cnn.kernels.fused.tiles import (
+from tinygrad_cnn.kernels.fused.runtime import buffers
+from tinygrad_cnn.kernels.fused.runtime.layout import readable, transpose_tile
+from tinygrad_cnn.kernels.fused.runtime.scratch import scratch
+from tinygrad_cnn.kernels.fused.runtime.subroutines import helper
+from tinygrad_cnn.kernels.fused.runtime.threads import cuts, parallel
+from tinygrad_cnn.kernels.fused.simd.tiles import (
     TASK_WORK,
     TILE_HEIGHT,
     TILE_WIDTH,
     dot_rows,
     multiply,
 )
-from tinygrad_cnn.kernels.fused.vectors import LANES, load, store
+from tinygrad_cnn.kernels.fused.simd.vectors import LANES, load, store
 
 FEW = 8  # columns, too few to fill a vector
 BLOCK_HEIGHT, BLOCK_WIDTH = 256, 128  # of the result, in one task

@@ -9,11 +9,11 @@ import math
 import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.kernels.fused import buffers
-from tinygrad_cnn.kernels.fused.compiler import compiled
-from tinygrad_cnn.kernels.fused.layout import batch_first, batch_last, readable
-from tinygrad_cnn.kernels.fused.threads import parallel, stripes
-from tinygrad_cnn.kernels.fused.vectors import LANES, fma, load, select, splat, store, total
+from tinygrad_cnn.kernels.fused.runtime import buffers
+from tinygrad_cnn.kernels.fused.runtime.compiler import compiled
+from tinygrad_cnn.kernels.fused.runtime.layout import batch_first, batch_last, readable
+from tinygrad_cnn.kernels.fused.runtime.threads import parallel, stripes
+from tinygrad_cnn.kernels.fused.simd.vectors import LANES, fma, load, select, splat, store, total
 from tinygrad_cnn.kernels.normalization import channel_scale
 
 STRETCH = 64 * LANES  # elements summed in float32 before their sum joins a float64 total

@@ -9,11 +9,11 @@ from functools import lru_cache
 import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array, Shape
-from tinygrad_cnn.kernels.fused import buffers
-from tinygrad_cnn.kernels.fused.integers import load_integers, store_integers
-from tinygrad_cnn.kernels.fused.layout import batch_first, batch_last, readable
-from tinygrad_cnn.kernels.fused.threads import parallel, stripes
-from tinygrad_cnn.kernels.fused.vectors import LANES, load, select, splat, store
+from tinygrad_cnn.kernels.fused.runtime import buffers
+from tinygrad_cnn.kernels.fused.runtime.layout import batch_first, batch_last, readable
+from tinygrad_cnn.kernels.fused.runtime.threads import parallel, stripes
+from tinygrad_cnn.kernels.fused.simd.integers import load_integers, store_integers
+from tinygrad_cnn.kernels.fused.simd.vectors import LANES, load, select, splat, store
 from tinygrad_cnn.kernels.geometry import Window
 from tinygrad_cnn.kernels.pooling import divisors, inside, window_places, winner_dtype
 

@@ -5,10 +5,15 @@ import math
 import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.kernels.fused import buffers
-from tinygrad_cnn.kernels.fused.layout import batch_first, batch_last, memory_order, readable
-from tinygrad_cnn.kernels.fused.threads import cut, parallel
-from tinygrad_cnn.kernels.fused.vectors import LANES, fma, load, splat, store
+from tinygrad_cnn.kernels.fused.runtime import buffers
+from tinygrad_cnn.kernels.fused.runtime.layout import (
+    batch_first,
+    batch_last,
+    memory_order,
+    readable,
+)
+from tinygrad_cnn.kernels.fused.runtime.threads import cut, parallel
+from tinygrad_cnn.kernels.fused.simd.vectors import LANES, fma, load, splat, store
 from tinygrad_cnn.kernels.resampling import Taps
 
 

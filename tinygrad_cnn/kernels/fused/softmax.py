@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.kernels.fused import buffers
-from tinygrad_cnn.kernels.fused.lanes import exp, maximum
-from tinygrad_cnn.kernels.fused.layout import memory_order, readable
-from tinygrad_cnn.kernels.fused.threads import cut, own, parallel
-from tinygrad_cnn.kernels.fused.vectors import (
+from tinygrad_cnn.kernels.fused.runtime import buffers
+from tinygrad_cnn.kernels.fused.runtime.layout import memory_order, readable
+from tinygrad_cnn.kernels.fused.runtime.threads import cut, own, parallel
+from tinygrad_cnn.kernels.fused.simd.lanes import exp, maximum
+from tinygrad_cnn.kernels.fused.simd.vectors import (
     FLOATS,
     LANES,
     Argument,

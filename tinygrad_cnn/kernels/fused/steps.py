@@ -8,10 +8,10 @@ from numba import types
 
 from tinygrad_cnn.kernels import steps
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.kernels.fused import lanes
-from tinygrad_cnn.kernels.fused.layout import readable
-from tinygrad_cnn.kernels.fused.threads import cut, parallel
-from tinygrad_cnn.kernels.fused.vectors import LANES, Argument, Emitter, Vector, instruction
+from tinygrad_cnn.kernels.fused.runtime.layout import readable
+from tinygrad_cnn.kernels.fused.runtime.threads import cut, parallel
+from tinygrad_cnn.kernels.fused.simd import lanes
+from tinygrad_cnn.kernels.fused.simd.vectors import LANES, Argument, Emitter, Vector, instruction
 
 
 @functools.cache

@@ -5,10 +5,11 @@ from typing import Any
 
 from tinygrad_cnn.kernels import sums
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.kernels.fused import buffers, vectors
-from tinygrad_cnn.kernels.fused.layout import memory_order, readable
-from tinygrad_cnn.kernels.fused.threads import cut, own, parallel
-from tinygrad_cnn.kernels.fused.vectors import LANES, load, splat, store
+from tinygrad_cnn.kernels.fused.runtime import buffers
+from tinygrad_cnn.kernels.fused.runtime.layout import memory_order, readable
+from tinygrad_cnn.kernels.fused.runtime.threads import cut, own, parallel
+from tinygrad_cnn.kernels.fused.simd import vectors
+from tinygrad_cnn.kernels.fused.simd.vectors import LANES, load, splat, store
 
 TERMS = 64  # that a piece adds into each lane
 

@@ -14,12 +14,7 @@ Images are (groups, channels, H * W * N). See `plans.TASK` for what one task doe
 import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.kernels.fused.scratch import scratch
-from tinygrad_cnn.kernels.fused.subroutines import helper
-from tinygrad_cnn.kernels.fused.threads import parallel
-from tinygrad_cnn.kernels.fused.tiles import dot_rows, multiply
-from tinygrad_cnn.kernels.fused.vectors import LANES
-from tinygrad_cnn.kernels.fused.windows import (
+from tinygrad_cnn.kernels.fused.convolution.windows import (
     RUN,
     Sweep,
     band_length,
@@ -28,7 +23,12 @@ from tinygrad_cnn.kernels.fused.windows import (
     gather,
     scatter,
 )
-from tinygrad_cnn.kernels.fused.winograd import NONE, transform
+from tinygrad_cnn.kernels.fused.convolution.winograd import NONE, transform
+from tinygrad_cnn.kernels.fused.runtime.scratch import scratch
+from tinygrad_cnn.kernels.fused.runtime.subroutines import helper
+from tinygrad_cnn.kernels.fused.runtime.threads import parallel
+from tinygrad_cnn.kernels.fused.simd.tiles import dot_rows, multiply
+from tinygrad_cnn.kernels.fused.simd.vectors import LANES
 
 
 @parallel

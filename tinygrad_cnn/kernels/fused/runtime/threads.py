@@ -25,9 +25,9 @@ from numba import types
 
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.kernels.dispatch import get_num_threads, settings, usable_cpus
-from tinygrad_cnn.kernels.fused.compiler import compiled, inlined
-from tinygrad_cnn.kernels.fused.native import binder, call, fetch_add, give_way, read
-from tinygrad_cnn.kernels.fused.subroutines import shared
+from tinygrad_cnn.kernels.fused.runtime.compiler import compiled, inlined
+from tinygrad_cnn.kernels.fused.runtime.native import binder, call, fetch_add, give_way, read
+from tinygrad_cnn.kernels.fused.runtime.subroutines import shared
 
 # Places on the board. Counters that different threads write lie on different cache lines.
 LINE = 16

@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from tinygrad_cnn.kernels.fused.vectors import (
+from tinygrad_cnn.kernels.fused.simd.vectors import (
     FLOATS,
     INT,
     LANES,

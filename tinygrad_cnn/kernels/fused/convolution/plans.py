@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array, Shape
-from tinygrad_cnn.kernels.fused.threads import MOST_TASKS, cuts
-from tinygrad_cnn.kernels.fused.tiles import TASK_WORK, TILE_HEIGHT, TILE_WIDTH
-from tinygrad_cnn.kernels.fused.vectors import LANES
-from tinygrad_cnn.kernels.fused.windows import Sweep
-from tinygrad_cnn.kernels.fused.winograd import CHOICES, MATRICES, NONE, Algorithm
+from tinygrad_cnn.kernels.fused.convolution.windows import Sweep
+from tinygrad_cnn.kernels.fused.convolution.winograd import CHOICES, MATRICES, NONE, Algorithm
+from tinygrad_cnn.kernels.fused.runtime.threads import MOST_TASKS, cuts
+from tinygrad_cnn.kernels.fused.simd.tiles import TASK_WORK, TILE_HEIGHT, TILE_WIDTH
+from tinygrad_cnn.kernels.fused.simd.vectors import LANES
 from tinygrad_cnn.kernels.geometry import Window
 
 Result: TypeAlias = Literal["output", "input_grad", "weight_grad"]

@@ -18,7 +18,8 @@ from numba import types
 from numba.core import cgutils
 
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.kernels.fused.emitter import (
+from tinygrad_cnn.kernels.fused.runtime.subroutines import MATRIX, VECTOR, shared
+from tinygrad_cnn.kernels.fused.simd.emitter import (
     LANES,
     REGISTERS,
     ZEROS,
@@ -26,7 +27,6 @@ from tinygrad_cnn.kernels.fused.emitter import (
     Emitter,
     instruction,
 )
-from tinygrad_cnn.kernels.fused.subroutines import MATRIX, VECTOR, shared
 
 # The first size of each is the largest that the registers hold; the others finish the edges.
 HEIGHTS, WIDTHS = (8 if REGISTERS == 32 else 6, 4, 2, 1), (2 * LANES, 1)

@@ -8,11 +8,11 @@ weight times a run of input.
 import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.kernels.fused.scratch import scratch
-from tinygrad_cnn.kernels.fused.subroutines import helper
-from tinygrad_cnn.kernels.fused.threads import parallel
-from tinygrad_cnn.kernels.fused.vectors import LANES, fma, load, splat, store, total
-from tinygrad_cnn.kernels.fused.windows import RUN, Sweep, fill, find_runs
+from tinygrad_cnn.kernels.fused.convolution.windows import RUN, Sweep, fill, find_runs
+from tinygrad_cnn.kernels.fused.runtime.scratch import scratch
+from tinygrad_cnn.kernels.fused.runtime.subroutines import helper
+from tinygrad_cnn.kernels.fused.runtime.threads import parallel
+from tinygrad_cnn.kernels.fused.simd.vectors import LANES, fma, load, splat, store, total
 
 OUTPUTS, IMAGES, WEIGHTS = range(3)  # the one of the three arrays to compute from the other two
 

@@ -17,7 +17,7 @@ from numba import types
 from numba.core.cgutils import voidptr_t
 from numba.extending import lower_builtin, type_callable
 
-from tinygrad_cnn.kernels.fused.emitter import (
+from tinygrad_cnn.kernels.fused.simd.emitter import (
     FLOATS,
     INT,
     LANES,

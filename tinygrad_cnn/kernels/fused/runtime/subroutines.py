@@ -12,8 +12,8 @@ from llvmlite import binding
 from numba import types
 from numba.core import cgutils
 
-from tinygrad_cnn.kernels.fused.compiler import OPTIONS, compiled
-from tinygrad_cnn.kernels.fused.emitter import Argument, Emitter, instruction
+from tinygrad_cnn.kernels.fused.runtime.compiler import OPTIONS, compiled
+from tinygrad_cnn.kernels.fused.simd.emitter import Argument, Emitter, instruction
 
 MATRIX, VECTOR = types.float32[:, :], types.float32[:]  # of any strides
 

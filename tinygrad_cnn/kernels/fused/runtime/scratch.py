@@ -6,8 +6,8 @@ from numba import types
 from numba.core import cgutils
 from numba.np.arrayobj import populate_array
 
-from tinygrad_cnn.kernels.fused.buffers import ALIGNMENT
-from tinygrad_cnn.kernels.fused.emitter import Argument, Emitter, instruction
+from tinygrad_cnn.kernels.fused.runtime.buffers import ALIGNMENT
+from tinygrad_cnn.kernels.fused.simd.emitter import Argument, Emitter, instruction
 
 
 def _scratch_type(shape: Any, dtype: Any) -> Any:

@@ -16,8 +16,8 @@ import numpy as np
 from numba import types
 
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.kernels.fused.emitter import LANES, Argument, Emitter, instruction
-from tinygrad_cnn.kernels.fused.subroutines import MATRIX, shared
+from tinygrad_cnn.kernels.fused.runtime.subroutines import MATRIX, shared
+from tinygrad_cnn.kernels.fused.simd.emitter import LANES, Argument, Emitter, instruction
 
 
 class Algorithm(NamedTuple):

@@ -15,8 +15,8 @@ import numba
 from llvmlite import ir
 from numba.extending import overload
 
-from tinygrad_cnn.kernels.fused.compiler import OPTIONS, inlined
-from tinygrad_cnn.kernels.fused.vectors import (
+from tinygrad_cnn.kernels.fused.runtime.compiler import OPTIONS, inlined
+from tinygrad_cnn.kernels.fused.simd.vectors import (
     FLOATS,
     INT,
     LANES,

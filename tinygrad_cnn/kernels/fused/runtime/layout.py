@@ -14,8 +14,8 @@ from numba import types
 from numba.core.cgutils import intp_t
 
 from tinygrad_cnn.kernels.arrays import Array, Shape
-from tinygrad_cnn.kernels.fused import buffers
-from tinygrad_cnn.kernels.fused.threads import (
+from tinygrad_cnn.kernels.fused.runtime import buffers
+from tinygrad_cnn.kernels.fused.runtime.threads import (
     SHORTEST_HALVED,
     TASK_ELEMENTS,
     cut,
@@ -23,7 +23,7 @@ from tinygrad_cnn.kernels.fused.threads import (
     parallel,
     stripes,
 )
-from tinygrad_cnn.kernels.fused.vectors import LANES, Argument, Emitter, instruction
+from tinygrad_cnn.kernels.fused.simd.vectors import LANES, Argument, Emitter, instruction
 
 BLOCK = 128  # rows and columns that are transposed together, to stay in the cache
 

@@ -9,13 +9,18 @@ import math
 import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array, Shape
-from tinygrad_cnn.kernels.fused import buffers
-from tinygrad_cnn.kernels.fused.bands import map_bands, sum_bands
-from tinygrad_cnn.kernels.fused.depthwise import IMAGES, OUTPUTS, WEIGHTS, depthwise_bands
-from tinygrad_cnn.kernels.fused.layout import batch_first, batch_last, readable
+from tinygrad_cnn.kernels.fused.convolution.bands import map_bands, sum_bands
+from tinygrad_cnn.kernels.fused.convolution.depthwise import (
+    IMAGES,
+    OUTPUTS,
+    WEIGHTS,
+    depthwise_bands,
+)
+from tinygrad_cnn.kernels.fused.convolution.plans import Layer, Result, plan
 from tinygrad_cnn.kernels.fused.matmul import product
-from tinygrad_cnn.kernels.fused.plans import Layer, Result, plan
-from tinygrad_cnn.kernels.fused.threads import pool_size
+from tinygrad_cnn.kernels.fused.runtime import buffers
+from tinygrad_cnn.kernels.fused.runtime.layout import batch_first, batch_last, readable
+from tinygrad_cnn.kernels.fused.runtime.threads import pool_size
 from tinygrad_cnn.kernels.geometry import Window
 
 

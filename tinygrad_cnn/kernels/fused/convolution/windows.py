@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array, Shape
-from tinygrad_cnn.kernels.fused.subroutines import helper
-from tinygrad_cnn.kernels.fused.vectors import (
+from tinygrad_cnn.kernels.fused.convolution.winograd import NONE
+from tinygrad_cnn.kernels.fused.runtime.subroutines import helper
+from tinygrad_cnn.kernels.fused.simd.vectors import (
     LANES,
     keep_rolled,
     load,
@@ -23,7 +24,6 @@ from tinygrad_cnn.kernels.fused.vectors import (
     store,
     total,
 )
-from tinygrad_cnn.kernels.fused.winograd import NONE
 from tinygrad_cnn.kernels.geometry import Pair, Window
 
 # Under `tap`, the band's `length` sites from `site` on see the channel from `element` on.

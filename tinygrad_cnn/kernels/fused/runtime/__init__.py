@@ -1,0 +1,1 @@
+"""What the fused kernels stand on: the compiler, threads, buffers and memory order."""
