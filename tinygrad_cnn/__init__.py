@@ -55,10 +55,14 @@ for _name, _shim in {
     sys.modules[f"{__name__}.{_name}"] = _shim  # type: ignore[assignment]
 
 
-def __getattr__(name: str) -> Any:
+def _loaded(name: str) -> Any:
     """Load a subpackage on first use."""
     if name in ("nn", "optim", "utils", "vision", "viz", "distributed"):
         return importlib.import_module(f"{__name__}.{name}")
     if name in ("save", "load"):
         return getattr(importlib.import_module(f"{__name__}.serialization"), name)
     raise AttributeError(f"tinygrad_cnn has no {name!r}; docs/api/ lists what is supported")
+
+
+if not TYPE_CHECKING:  # a type checker would take it to mean that every name exists
+    __getattr__ = _loaded

@@ -9,6 +9,7 @@ inv = inverse
 
 @numpy_spellings
 def vector_norm(x: Tensor, ord: float = 2, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """(Σ |x|^ord)^(1/ord) over `dim`, by default over all the elements."""
     return x.norm(ord, dim, keepdim)
 
 

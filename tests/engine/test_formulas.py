@@ -7,8 +7,9 @@ import pytest
 import tinygrad_cnn as tg
 import tinygrad_cnn.nn.functional as F
 from tests.ops.catalog import CALLS, as_tensors
-from tinygrad_cnn.engine.formulas import forward_formula, gradient_formulas
-from tinygrad_cnn.engine.symbols import Symbol, numeral
+from tinygrad_cnn.engine import op as declare
+from tinygrad_cnn.engine.formulas.rules import forward_formula, gradient_formulas
+from tinygrad_cnn.engine.formulas.symbols import Symbol, numeral
 
 
 @pytest.mark.parametrize(("op", "args"), CALLS)
@@ -102,3 +103,44 @@ def test_brackets_and_tidying_keep_the_value():
 )
 def test_numerals(value, text):
     assert numeral(value) == text
+
+
+@pytest.mark.parametrize(
+    ("rule", "formula"),
+    [
+        (lambda g, x: g * (x.shape[0] - 1) * 2, "2g"),
+        (lambda g: np.float32(2) * g, "2g"),
+        (lambda g, x: g * np.where(x > 0, 2, 2), "double.backward(g)"),
+        (lambda g, x: g.reshape(-1) * (len(x) if x.ndim else 0), "double.backward(g)"),
+        (lambda g, x: g * 2 if x[0] > 0 else g, "double.backward(g)"),
+    ],
+)
+def test_any_working_rule_can_be_printed_and_drawn(rule, formula):
+    @declare(x=rule)
+    def double(x):
+        return 2 * x
+
+    x = tg.ones(2, requires_grad=True)
+    with tg.viz.trace() as trace:
+        y = double(x)
+        y.sum().backward()
+    assert x.grad.tolist() == [2, 2] and y.tape()[0].rules == (("x1", formula),)
+    assert "double" in str(trace) and "double" in tg.viz.make_dot(y).source
+
+
+def test_a_rule_with_a_mistyped_parameter_is_refused_when_it_is_declared():
+    with pytest.raises(TypeError, match=r"scaled's rule for `x` asks for \['facter'\].*'factor'"):
+
+        @declare(x=lambda g, facter: g * facter)
+        def scaled(x, factor):
+            return x * factor
+
+
+def test_a_rule_reads_a_default_argument():
+    @declare(x=lambda g, factor: g * factor)
+    def scaled(x, factor=3):
+        return x * factor
+
+    x = tg.ones(1, requires_grad=True)
+    (scaled(x) + scaled(x, 10)).backward()
+    assert x.grad.item() == 13

@@ -9,14 +9,12 @@ import pytest
 
 import tinygrad_cnn as tg
 from tinygrad_cnn import ops
-from tinygrad_cnn.engine import Op, broadcasting
+from tinygrad_cnn.engine import Op, sums
 
 _modules = [
     importlib.import_module(f"{ops.__name__}.{m.name}") for m in pkgutil.iter_modules(ops.__path__)
 ]
-OPS = {
-    v for module in [*_modules, broadcasting] for v in vars(module).values() if isinstance(v, Op)
-}
+OPS = {v for module in [*_modules, sums] for v in vars(module).values() if isinstance(v, Op)}
 
 SAMPLES = {}
 for _file in sorted(Path(__file__).with_name("samples").glob("*.py")):

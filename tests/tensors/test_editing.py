@@ -132,11 +132,9 @@ def test_the_kernels_layout_is_never_seen():
 
     shared = batch_innermost(y)
     row, flat = shared[0], shared.view(-1)
-    with pytest.raises(RuntimeError, match="clone"):
-        flat[0] = 1
-    del flat
+    flat[4] = 7
     row[0] = 1
-    assert shared[0, 0].tolist() == [1] * 4
+    assert shared[0, :2, 0].tolist() == flat[[0, 4]].tolist() == row[:2, 0].tolist() == [1, 7]
 
 
 @pytest.mark.parametrize(

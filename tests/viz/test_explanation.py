@@ -8,7 +8,7 @@ import tinygrad_cnn.nn.functional as F
 from tests.ops.catalog import CALLS, as_tensors
 from tests.viz.support import P, cnn, needs_graphviz, residual, shown, sketch, traced
 from tinygrad_cnn import nn, viz
-from tinygrad_cnn.engine.symbols import numeral
+from tinygrad_cnn.engine.formulas.symbols import numeral
 from tinygrad_cnn.errors import GradientError, InputError
 
 

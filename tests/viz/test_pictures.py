@@ -13,7 +13,7 @@ import tinygrad_cnn as tg
 import tinygrad_cnn.nn.functional as F
 from tests.viz.support import AWKWARD, P, cnn, needs_graphviz, residual, shown, sketch, traced
 from tinygrad_cnn import nn, viz
-from tinygrad_cnn.engine.symbols import numeral
+from tinygrad_cnn.engine.formulas.symbols import numeral
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.columns import col2im
 from tinygrad_cnn.viz.drawing import opening

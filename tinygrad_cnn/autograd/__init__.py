@@ -7,9 +7,10 @@ from tinygrad_cnn.autograd import functional
 from tinygrad_cnn.autograd.anomaly import detect_anomaly, set_detect_anomaly
 from tinygrad_cnn.autograd.checks import GradcheckError, gradcheck, gradgradcheck
 from tinygrad_cnn.autograd.function import Function
-from tinygrad_cnn.autograd.functional import backward, grad
+from tinygrad_cnn.autograd.functional import grad
 from tinygrad_cnn.compat.legacy import Variable
 from tinygrad_cnn.engine import enable_grad, inference_mode, no_grad, set_grad_enabled
+from tinygrad_cnn.tensors.core import backward
 
 __all__ = [
     "Function",

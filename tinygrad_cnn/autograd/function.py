@@ -8,10 +8,9 @@ from typing import Any
 
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.engine import Op, no_grad
-from tinygrad_cnn.engine.formulas import Symbol
 from tinygrad_cnn.errors import GradientError
 from tinygrad_cnn.tensors import Tensor, gradients
-from tinygrad_cnn.tensors.recording import record
+from tinygrad_cnn.tensors.core import record, wrap
 
 
 class Context:
@@ -25,14 +24,17 @@ class Context:
         self._constants: Sequence[Tensor] = ()
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
+        """Keep tensors for `backward`, which reads them as `saved_tensors`."""
         self._saved = list(tensors)
         self._versions = [(t.memory, t.memory.version) for t in tensors if t is not None]
 
     def mark_non_differentiable(self, *tensors: Tensor) -> None:
+        """Say that these outputs need no gradient."""
         self._constants = tensors
 
     @property
     def saved_tensors(self) -> tuple[Any, ...]:
+        """What `save_for_backward` was given, if none of it has been edited since."""
         if any(memory.version != version for memory, version in self._versions):
             raise GradientError(
                 f"{self._name} saved a tensor for its gradient, but it has since been modified "
@@ -46,14 +48,17 @@ class Function:
 
     @staticmethod
     def forward(*args: Any) -> Any:
+        """Compute the outputs from `(ctx, *inputs)`. Nothing in it is recorded."""
         raise NotImplementedError("a Function needs a static forward(ctx, ...)")
 
     @staticmethod
     def backward(ctx: Any, *grad_outputs: Any) -> Any:
+        """Given a gradient for each output, return one for each input, or None."""
         raise NotImplementedError("a Function needs a static backward(ctx, ...)")
 
     @classmethod
     def apply(cls, *args: Any) -> Any:
+        """Run `forward`, and put the call on the tape."""
         ctx = Context(cls.__name__, args)
         with no_grad():
             if hasattr(cls, "setup_context"):
@@ -92,7 +97,7 @@ class _Call:
         # The call rides in the node's `extra`, so that backward frees it with the saved values.
         ready = [(packed.array.copy(order="K"), self)]
         op = _op(self.function.__name__, ready, bool(self.saved_outputs))
-        return self.unpacked(record(op, *args), outputs)
+        return self.unpacked(record(op, tuple(args), as_it_is=True), outputs)
 
     def unpacked(self, packed: Tensor, others: list[Any]) -> list[Any]:
         """`others`, with the differentiable outputs taken from `packed`."""
@@ -112,7 +117,7 @@ class _Call:
         return None if result is None else gradients.for_engine(result, g)
 
     def backward(self, g: Any, out: Any) -> Sequence[Any]:
-        upstream, ctx = gradients.for_user(g), self.ctx
+        upstream, ctx = gradients.for_user(g, wrap), self.ctx
         zeros = [kind and upstream.new_zeros(kind[0], dtype=kind[1]) for kind in self.kinds]
         # In a recorded pass a saved output must be on the tape, or higher derivatives are wrong.
         saved = ctx._saved
@@ -145,8 +150,6 @@ def _op(name: str, ready: list[Any], saves_out: bool) -> Op:
         return ready.pop()
 
     def rule(g: Any, out: Any, call: Any, position: int) -> Any:
-        if isinstance(g, Symbol):
-            return Symbol(f"{name}.backward({g})")
         return call.gradient(g, out, position)
 
     def rule_without_out(g: Any, call: Any, position: int) -> Any:

@@ -5,19 +5,9 @@ from typing import Any
 
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.engine import enable_grad
+from tinygrad_cnn.engine.backward import walk
 from tinygrad_cnn.errors import GradientError
 from tinygrad_cnn.tensors import Tensor, gradients
-
-
-def backward(
-    tensors: Tensor | Sequence[Tensor],
-    grad_tensors: Any = None,
-    retain_graph: bool | None = None,
-    create_graph: bool = False,
-    inputs: Tensor | Sequence[Tensor] | None = None,
-) -> None:
-    """`Tensor.backward`, from one or several tensors."""
-    gradients.backward(tensors, grad_tensors, retain_graph, create_graph, inputs)
 
 
 def grad(
@@ -40,7 +30,9 @@ def grad(
         raise GradientError("only_inputs=False is not supported; use backward()")
     inputs = gradients.as_sequence(inputs)
     nodes = [gradients.node_of(tensor) for tensor in inputs]
-    found = gradients.gradients_of(outputs, grad_outputs, retain_graph, create_graph, set(nodes))
+    with gradients.BackwardPass(outputs, grad_outputs, retain_graph, create_graph, inputs) as run:
+        found = walk(run.seeds, run.retain_graph, run.targets)
+        found = {node: run.as_tensor(gradient) for node, gradient in found.items()}
     for position, node in enumerate(nodes):
         if node not in found and materialize_grads:
             found[node] = T.zeros_like(inputs[position])

@@ -4,7 +4,6 @@ import warnings
 from typing import Any
 
 from tinygrad_cnn.tensors import Tensor, dtypes
-from tinygrad_cnn.tensors.core import from_data_or_sizes
 
 
 class _VariableType(type):
@@ -31,7 +30,7 @@ class TensorType:
         self.type_name = f"torch.{'cuda.' * (device == 'cuda')}{dtype.legacy_name}Tensor"
 
     def __call__(self, *data: Any) -> Tensor:
-        return from_data_or_sizes(data, self.dtype, self.device)
+        return Tensor._from_data_or_sizes(data, self.dtype, self.device)
 
     def __instancecheck__(self, value: object) -> bool:
         return isinstance(value, Tensor) and value.type() == self.type_name

@@ -4,30 +4,18 @@ Read it in this order: `op`, `node`, `backward`. It works on arrays and never im
 """
 
 from tinygrad_cnn.engine.modes import (
-    Observer,
     enable_grad,
     inference_mode,
     is_grad_enabled,
     mode,
     no_grad,
-    observing,
     set_grad_enabled,
 )
 from tinygrad_cnn.engine.node import Node, reachable
+from tinygrad_cnn.engine.observers import Observer, observing
 from tinygrad_cnn.engine.op import Op, Operand, op
 
 __all__ = [
-    "Node",
-    "Observer",
-    "Op",
-    "Operand",
-    "enable_grad",
-    "inference_mode",
-    "is_grad_enabled",
-    "mode",
-    "no_grad",
-    "observing",
-    "op",
-    "reachable",
-    "set_grad_enabled",
-]
+    "Node", "Observer", "Op", "Operand", "enable_grad", "inference_mode", "is_grad_enabled", "mode",
+    "no_grad", "observing", "op", "reachable", "set_grad_enabled",
+]  # fmt: skip

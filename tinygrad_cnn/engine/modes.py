@@ -6,49 +6,18 @@ import contextvars
 import functools
 import inspect
 import threading
-from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Generator
+from typing import Any
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from tinygrad_cnn.engine.node import Node
-    from tinygrad_cnn.engine.op import Op
-
-
-class Observer:
-    """Sees both passes as they run. Override what you need, and copy the arrays that you keep.
-
-    Gradients are arrays, or Tensors in a pass with `create_graph=True`.
-    """
-
-    def computed(self, op: Op, args: tuple[Any, ...], result: Any) -> None:
-        """An op ran on Tensors, whether or not it was recorded."""
-
-    def edited(self, tensor: Any, result: Any) -> None:
-        """An in-place op gave `tensor` the values and the history of `result`."""
-
-    def enter(self, module: Any, args: tuple[Any, ...]) -> None:
-        """A Module's forward is about to run."""
-
-    def leave(self, module: Any, output: Any) -> None:
-        """A Module's forward has ended."""
-
-    def backward_started(self, seeds: dict[Node, Any]) -> None:
-        """A backward pass starts from these gradients."""
-
-    def reached(self, node: Node, gradient: Any) -> None:
-        """The gradient at `node` is complete."""
-
-    def flowed(self, node: Node, position: int, gradient: Any) -> None:
-        """A rule of `node` sent `gradient` to `node.parents[position]`."""
-
 
 class Mode(threading.local):
+    """The switches. Each thread sees its own."""
+
     def __init__(self) -> None:
         self.grad_enabled = True
-        self.observers: tuple[Observer, ...] = ()
+        self.observers: tuple[Any, ...] = ()  # see `observers.py`
         # Calls that hooks have asked for, to be made once this backward has filled in `.grad`.
         self.after_backward: list[Callable[[], None]] = []
         # log(0) is -inf with no warning, as in PyTorch. Running each forward in this prepared
@@ -61,17 +30,8 @@ mode = Mode()
 
 
 def is_grad_enabled() -> bool:
+    """Whether ops are being recorded: False inside `no_grad`."""
     return mode.grad_enabled
-
-
-@contextmanager
-def observing(observer: Observer) -> Iterator[None]:
-    """Show `observer` all that this thread computes inside the block."""
-    mode.observers += (observer,)
-    try:
-        yield
-    finally:
-        mode.observers = tuple(other for other in mode.observers if other is not observer)
 
 
 class GradMode(threading.local):

@@ -4,23 +4,16 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Protocol
+from operator import attrgetter
+from typing import Any
 
-import numpy as np
-
-from tinygrad_cnn.engine.op import Op, Plan
+from tinygrad_cnn.engine.op import Op, Operand
 from tinygrad_cnn.errors import GradientError
 from tinygrad_cnn.kernels.arrays import Array, Shape
 
 OUT = -1  # stands for the op's result where an argument position is expected
 
-_next_order = itertools.count().__next__
-
-
-class Versioned(Protocol):
-    """Memory that counts the in-place edits made to it."""
-
-    version: int
+_steps = itertools.count()
 
 
 class Node:
@@ -32,96 +25,91 @@ class Node:
     """
 
     __slots__ = (
-        "__weakref__",
-        "args",
-        "constant_shapes",
-        "dtype",
-        "extra",
-        "freed",
-        "hooks",
-        "keeper",
-        "op",
-        "order",
-        "out",
-        "parents",
-        "plan",
-        "saved",
-        "shape",
-    )
+        "__weakref__", "args", "constant_shapes", "dtype", "extra", "freed", "hooks", "keeper",
+        "op", "order", "out", "parents", "saved", "shape",
+    )  # fmt: skip
 
     def __init__(
-        self,
-        result: Array,
-        op: Op | None = None,
-        plan: Plan | None = None,
-        parents: Sequence[Node | None] = (),
-        args: Any = (),
+        self, value: Array, op: Op | None = None, parents: Sequence[Any] = (), args: Any = ()
     ) -> None:
-        self.order = _next_order()  # above every parent's, so falling order is a backward order
-        self.shape: Shape = result.shape
-        self.dtype: np.dtype[Any] = result.dtype
+        self.order = next(_steps)  # its place on the tape: after all its parents
+        self.shape: Shape = value.shape
+        self.dtype = value.dtype
         self.op = op
-        self.plan = plan
-        self.parents = parents
+        self.parents: Sequence[Node | None] = parents
+        self.hooks: dict[object, Callable[[Any], Any]] | None = None  # may replace the gradient
+        self.keeper: Callable[[], Any] | None = None  # weak link to the Tensor that keeps a `.grad`
+        # What the forward pass saves for the rules:
         self.args = args
         self.constant_shapes: dict[int, Shape] | None = None
-        # (position, memory, its version then) for each saved array
-        self.saved: Sequence[tuple[int, Versioned, int]] = ()
         self.out: Array | None = None
         self.extra: Any = None
+        # (position, memory, its version then) for each saved array; None if only settings are read
+        self.saved: list[tuple[int, Any, int]] | None = None
         self.freed = False
-        self.hooks: dict[object, Callable[[Any], Any]] | None = (
-            None  # each may replace the gradient
-        )
-        self.keeper: Callable[[], Any] | None = None  # weak link to the Tensor that keeps a `.grad`
-
-    @property
-    def name(self) -> str:
-        return self.op.name if self.op else "leaf"
 
     @property
     def shapes(self) -> list[Shape | None]:
+        """The shape of each argument."""
         constants = self.constant_shapes or {}
         return [p.shape if p else constants.get(i) for i, p in enumerate(self.parents)]
 
-    def __repr__(self) -> str:
-        return f"<Node {self.name} {self.shape}>"
+    @property
+    def name(self) -> str:
+        """The op's name, or "leaf"."""
+        return self.op.name if self.op else "leaf"
 
-    def check_saved(self) -> None:
-        """Refuse to run the rules on values that are gone, or that are no longer the forward's."""
+    def saved_values(self, upstream: Any) -> list[Any]:
+        """What the rules read. The values must still be those of the forward pass."""
+        assert self.op is not None
         if self.freed:
             raise GradientError(
                 f"Trying to backward through the graph a second time: the values that {self.name} "
                 "saved were freed by the first backward. Pass retain_graph=True to the first "
                 "call, or detach() what you carry from one step to the next."
             )
-        for position, memory, version in self.saved:
+        for position, memory, version in self.saved or ():
             if memory.version != version:
-                assert self.op is not None
                 what = "its result" if position == OUT else f"`{self.op.parameter(position)}`"
                 raise GradientError(
                     f"{self.name} saved {what} for its gradient, but that tensor has since been "
                     "modified by an inplace operation or an optimizer step. Call backward() "
                     "before the edit, or edit a clone()."
                 )
+        if isinstance(upstream, Operand):  # create_graph=True: the rules are to be recorded too
+            return self._as_tensors(upstream)
+        shapes = self.shapes if self.op.reads_shapes else ()
+        return self.op.values(upstream, self.out, self.extra, self.args, shapes)
+
+    def _as_tensors(self, upstream: Any) -> list[Any]:
+        """The saved arrays as Tensors, each joined to the tape where it was computed."""
+        assert self.op is not None
+        values, nodes = [*self.args, self.out], [*self.parents, self]
+        for position, memory, _ in self.saved or ():
+            values[position] = upstream._wrap(values[position], nodes[position], memory.borrowed())
+        extra = upstream._wrap(self.extra) if hasattr(self.extra, "strides") else self.extra
+        return self.op.values(upstream, values[OUT], extra, values[:OUT], self.shapes)
 
     def free(self) -> None:
         """Drop the saved arrays. Names, shapes, settings and edges stay, so it can be drawn."""
-        assert self.plan is not None
-        for position in self.plan.kept:
-            self.args[position] = None
-        self.out = self.extra = None
-        self.saved = ()
-        self.freed = True
+        if self.saved is not None:
+            for position, _, _ in self.saved:
+                if position != OUT:
+                    self.args[position] = None
+            self.out = self.extra = self.saved = None
+            self.freed = True
+
+    def __repr__(self) -> str:
+        return f"<Node {self.name} {self.shape}>"
 
 
 def reachable(roots: Iterable[Node]) -> list[Node]:
     """The tape of `roots`: every node that they depend on, in the order that it was recorded."""
     seen = set(roots)
-    stack = list(seen)
-    while stack:
-        for parent in stack.pop().parents:
+    nodes = list(seen)
+    for node in nodes:  # the list grows as we go
+        for parent in node.parents:
             if parent is not None and parent not in seen:
                 seen.add(parent)
-                stack.append(parent)
-    return sorted(seen, key=lambda node: node.order)
+                nodes.append(parent)
+    return sorted(nodes, key=attrgetter("order"))

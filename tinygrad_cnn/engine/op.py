@@ -20,13 +20,16 @@ After `g`, a rule's parameter names say what the forward pass must save for it:
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import lru_cache, partial, update_wrapper
+from collections.abc import Callable, Sequence
+from functools import update_wrapper
 from operator import itemgetter
 from typing import Any
 
-Rule = Callable[..., Any]
+import numpy as np
+from numpy import ndarray  # quicker to reach than `np.ndarray`
+
+from tinygrad_cnn.engine.modes import mode
+from tinygrad_cnn.errors import InputError
 
 
 class Operand:
@@ -34,116 +37,106 @@ class Operand:
 
     __slots__ = ()
 
-    def _apply(self, op: Op, args: tuple[Any, ...]) -> Any:
+    @staticmethod
+    def _record(op: Op, args: tuple[Any, ...]) -> Any:
         raise NotImplementedError
 
 
-# What an argument can be: not a tensor, a tensor, or a tensor that wants a gradient.
-SETTING, CONSTANT, WANTED = range(3)
-
-
-@dataclass(slots=True)
-class Plan:
-    """What to save and what to run, worked out once for each mix of arguments that an op meets."""
-
-    # (argument position, rule, picker). A picker takes the rule's arguments from the scope
-    # (g, out, extra, *arguments, *their shapes).
-    rules: tuple[tuple[int, Rule, Callable[[Any], Any]], ...]
-    kept: list[int]  # the positions of the tensors that a rule reads
-    dropped: list[int]  # and of those that none reads
-    constants: list[int]  # and of those that get no gradient
-    saves_out: bool
-    saves_extra: bool
-    reads_shapes: bool
-    single_use: bool  # a rule reads a value of the forward pass, which backward then frees
-
-
 class Op:
-    """A differentiable function. Calling it on arrays runs the forward and nothing else."""
+    """A differentiable function. `@op` makes one."""
 
     def __init__(
         self,
         forward: Callable[..., Any],
-        rules: dict[str, Rule],
+        rules: dict[str, Callable[..., Any]],
         notation: str | None = None,
         extra: str | None = None,
         view: bool = False,
     ) -> None:
         update_wrapper(self, forward)
         self.name: str = forward.__name__
-        self.forward = forward
-        self.rules = rules
-        self.notation = notation
-        self.extra = extra
-        self.view = view
+        self.forward, self.notation, self.extra, self.view = forward, notation, extra, view
         signature = inspect.getfullargspec(forward)
         self.variadic = signature.varargs
         self.parameters = signature.args + ([self.variadic] if self.variadic else [])
-        if unknown := rules.keys() - set(self.parameters):
-            raise TypeError(f"{self.name} has a rule for {sorted(unknown)} but no such parameter")
-        self.plan = lru_cache(maxsize=64)(self._plan)
+        self.defaults = signature.defaults or ()
+        # All that a rule may ask for. `values` lists them in this order.
+        shapes = [f"{name}_shape" for name in self.parameters]
+        self.names = ["g", "out", extra, self.variadic and "position", *self.parameters, *shapes]
+        self.rules = {name: Rule(self, name, formula) for name, formula in rules.items()}
+        self.rule_at: list[Any] = [self.rules.get(name) for name in self.parameters]
+        self.reads_shapes = any(rule.reads.intersection(shapes) for rule in self.rules.values())
 
     def __call__(self, *args: Any) -> Any:
+        """On Tensors, run and record. On arrays, only run. On Symbols, write the formula."""
         for arg in args:
             if isinstance(arg, Operand):
-                return arg._apply(self, args)
+                return arg._record(self, args)
         return self.forward(*args)[0] if self.extra else self.forward(*args)
+
+    def run(self, arrays: Sequence[Any]) -> tuple[Any, Any]:
+        """The forward's result, as an array, and its extra. Errors name the op and its inputs."""
+        try:
+            out = mode.quietly.run(self.forward, *arrays)
+        except InputError:
+            raise
+        except (ValueError, TypeError, OverflowError) as error:
+            given = [f"{a.dtype} of shape {a.shape}" for a in arrays if hasattr(a, "strides")]
+            raise InputError(f"{self.name} cannot take {' and '.join(given)}: {error}") from None
+        out, extra = out if self.extra else (out, None)
+        if type(out) is not ndarray and isinstance(out, np.generic):
+            out = np.asarray(out)
+        return out, extra
+
+    def values(self, g: Any, out: Any, extra: Any, args: Sequence[Any], shapes: Any) -> list[Any]:
+        """What the rules read, lined up with `names`."""
+        if self.variadic or self.defaults:
+            args, shapes = self._one_for_each_parameter(args), self._one_for_each_parameter(shapes)
+        return [g, out, extra, None, *args, *shapes]
+
+    def gradient(self, position: int, values: list[Any]) -> Any:
+        """Apply the rule for argument number `position` to the `values` that it asks for."""
+        if self.variadic and position >= (last := len(self.parameters) - 1):
+            values[self.names.index("position")], position = position - last, last
+        rule = self.rule_at[position]
+        return rule.formula(*rule.pick(values))
+
+    def _one_for_each_parameter(self, given: Sequence[Any]) -> list[Any]:
+        count = len(self.parameters) - bool(self.variadic)
+        left_out = self.defaults[len(given) - count :] if len(given) < count else ()
+        return [*given[:count], *left_out, *([given[count:]] if self.variadic else [])]
+
+    def parameter(self, position: int) -> str:
+        """The name of the forward parameter that receives argument number `position`."""
+        return self.parameters[position if position < len(self.parameters) else -1]
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"
 
-    def parameter(self, position: int) -> str:
-        """The name of the forward parameter that receives argument number `position`."""
-        return self.parameters[min(position, len(self.parameters) - 1)]
 
-    def _plan(self, *kinds: int) -> Plan:
-        """Work out, from the rules' parameter names, what the wanted gradients need."""
-        count, last = len(kinds), len(self.parameters) - 1
-        places: dict[str, int | slice] = {}
-        for start, suffix in ((3 + count, "_shape"), (3, "")):
-            for index, name in enumerate(self.parameters):
-                members = slice(start + index, start + count)
-                places[name + suffix] = members if name == self.variadic else start + index
-        places |= {"g": 0, "out": 1, self.extra or "extra": 2}
+class Rule:
+    """The chain rule for one input of an op. The formula's parameter names say what it reads."""
 
-        rules = []
-        read: set[str] = set()
-        for position in range(count):
-            rule = self.rules.get(self.parameter(position))
-            if rule is None or kinds[position] != WANTED:
-                continue
-            names = _parameter_names(rule)
-            if "position" in names:
-                rule = partial(rule, position=position - last)
-                names = names[: names.index("position")]
-            read.update(names)
-            picked = [places[name] for name in names]
-            # With one place `itemgetter` would return the bare item, so ask for a slice.
-            picker = itemgetter(*picked) if len(picked) > 1 else itemgetter(slice(1))
-            rules.append((position, rule, picker))
-
-        tensors = [i for i in range(count) if kinds[i] != SETTING]
-        served = {position for position, _, _ in rules}
-        kept = [i for i in tensors if self.parameter(i) in read]
-        return Plan(
-            tuple(rules),
-            kept,
-            dropped=[i for i in tensors if self.parameter(i) not in read],
-            constants=[i for i in tensors if i not in served],
-            saves_out="out" in read,
-            saves_extra=self.extra in read,
-            reads_shapes=any(name + "_shape" in read for name in self.parameters),
-            single_use=bool(kept) or not read.isdisjoint({"out", self.extra, *self.rules}),
-        )
-
-
-@lru_cache(maxsize=1024)
-def _parameter_names(rule: Rule) -> tuple[str, ...]:
-    return tuple(inspect.signature(rule).parameters)
+    def __init__(self, op: Op, name: str, formula: Callable[..., Any]) -> None:
+        if name not in op.parameters:
+            raise TypeError(f"{op.name} has a rule for `{name}` but no such parameter")
+        wanted = list(inspect.signature(formula).parameters)
+        if unknown := [name for name in wanted if name not in op.names]:
+            raise TypeError(
+                f"{op.name}'s rule for `{name}` asks for {unknown}, "
+                f"but can only have {list(filter(None, op.names))}"
+            )
+        self.formula, self.reads = formula, set(wanted)
+        places = list(map(op.names.index, wanted))
+        self.pick = itemgetter(*places) if len(places) > 1 else itemgetter(slice(1))  # just g
 
 
 def op(
-    *, notation: str | None = None, extra: str | None = None, view: bool = False, **rules: Rule
+    *,
+    notation: str | None = None,
+    extra: str | None = None,
+    view: bool = False,
+    **rules: Callable[..., Any],
 ) -> Callable[[Callable[..., Any]], Op]:
     """Declare an op: decorate its forward, and name each rule after the input that it serves.
 

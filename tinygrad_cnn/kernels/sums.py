@@ -22,6 +22,8 @@ def total(x: Array, axes: tuple[int, ...], keepdims: bool) -> Array:
     NumPy adds pairwise, which is accurate, only along the axes that are innermost in memory.
     Along others it keeps a running total, and a long one needs float64.
     """
+    if x.dtype == np.float16:
+        return total(x.astype(np.float32), axes, keepdims).astype(np.float16)
     if x.size <= LONGEST_RUN or x.dtype.kind != "f" or count(x.shape, axes) <= LONGEST_RUN:
         return x.sum(axis=axes, keepdims=keepdims)
     pairwise = x.flags.c_contiguous and min(axes) == x.ndim - len(axes)

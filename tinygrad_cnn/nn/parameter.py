@@ -12,6 +12,8 @@ from tinygrad_cnn.tensors import Tensor
 class Parameter(Tensor):
     """A tensor that requires a gradient, and that `Module.parameters()` lists once assigned."""
 
+    _copied_alone = True
+
     def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
         if not isinstance(data, Tensor | None):
             raise TypeError(f"Parameter takes a Tensor, not a {type(data).__name__}")

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_cnn.engine import op
+from tinygrad_cnn.engine.sums import Parts
 from tinygrad_cnn.kernels.arrays import Array, Shape, array_module
 
 ARRAY = "array"
@@ -23,7 +24,9 @@ def key(pattern: Pattern, arrays: tuple[Array, ...]) -> Pattern:
 
 
 @op(
-    x=lambda g, x_shape, pattern, arrays: place(g, x_shape, pattern, *arrays),
+    x=lambda g, x_shape, pattern, arrays: (
+        place_at(g, x_shape, pattern, *arrays) if arrays else Parts(g, x_shape, pattern)
+    ),
     notation="{x}[{pattern}]",
     view=True,
 )
@@ -32,8 +35,8 @@ def index(x: Array, pattern: Pattern, *arrays: Array) -> Array:
     return x[key(pattern, arrays)]
 
 
-@op(x=lambda g, pattern, arrays: index(g, pattern, *arrays))
-def place(x: Array, shape: Shape, pattern: Pattern, *arrays: Array) -> Array:
+@op(x=lambda g, pattern, arrays: index(g, pattern, *arrays), notation="place({x})")
+def place_at(x: Array, shape: Shape, pattern: Pattern, *arrays: Array) -> Array:
     """Zeros of `shape`, with `x` added at the key. An element that was read twice gets a sum."""
     xp, where = array_module(x), key(pattern, arrays)
     if all(array.dtype == bool for array in arrays):  # no element can come up twice
@@ -59,9 +62,9 @@ def gather(x: Array, positions: Array) -> Array:
 def scatter(x: Array, shape: Shape, positions: Array) -> Array:
     """Zeros of `shape`, with each element of `x` added at its position."""
     xp = array_module(positions)
-    result = xp.zeros(math.prod(shape), x.dtype)
+    result = xp.zeros(math.prod(shape), np.float32 if x.dtype == np.float16 else x.dtype)
     xp.add.at(result, positions.ravel(), x.ravel())
-    return result.reshape(shape)
+    return result.reshape(shape).astype(x.dtype, copy=False)
 
 
 @op(

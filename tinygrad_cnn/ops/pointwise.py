@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_cnn.engine import op
+from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels import activations, elementwise, special
 from tinygrad_cnn.kernels.arrays import Array
 
@@ -30,14 +31,27 @@ def div(a: Array, b: Array) -> Array:
     return a / b
 
 
-@op(a=lambda g: g, b=lambda g, a, b: -g * floor(a / b), notation="{a} mod {b}")
+@op(a=lambda g: g, b=lambda g, a, b: -g * floor_divide(a, b), notation="{a} mod {b}")
 def remainder(a: Array, b: Array) -> Array:
-    return a % b
+    return a % _divisor(a, b)
 
 
 @op(a=lambda g: flat(g), b=lambda g: flat(g))
 def floor_divide(a: Array, b: Array) -> Array:
-    return a // b
+    return a // _divisor(a, b)
+
+
+@op(a=lambda g: flat(g), b=lambda g: flat(g))
+def trunc_divide(a: Array, b: Array) -> Array:
+    if np.result_type(a, b).kind == "f":
+        return np.trunc(a / b)
+    return (a - np.fmod(a, b)) // _divisor(a, b)
+
+
+def _divisor(a: Array, b: Array) -> Array:
+    if np.result_type(a, b).kind != "f" and np.any(b == 0):
+        raise InputError("ZeroDivisionError: an integer tensor was divided by zero")
+    return b
 
 
 @op(x=lambda g: -g, notation="−{x}")
@@ -68,6 +82,11 @@ def pow(a: Array, b: Array) -> Array:
 @op(x=lambda g, out: g / (2 * out), notation="√{x}")
 def sqrt(x: Array) -> Array:
     return np.sqrt(x)
+
+
+@op(x=lambda g, out: g * (-0.5 * out**3), notation="1 / √{x}")
+def rsqrt(x: Array) -> Array:
+    return 1 / np.sqrt(x)
 
 
 @op(x=lambda g, n, out: unless(g / (n * out ** (n - 1)), out == 0), notation="{x}^(1/{n})")

@@ -1,12 +1,13 @@
 """Ops that move elements about. Each gradient is the same move in reverse."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from tinygrad_cnn.engine import op
-from tinygrad_cnn.engine.broadcasting import expand as expand
+from tinygrad_cnn.engine.sums import expand as expand
 from tinygrad_cnn.kernels import elementwise
 from tinygrad_cnn.kernels.arrays import Array, Shape
 from tinygrad_cnn.ops.indexing import index
@@ -62,6 +63,11 @@ def _part(g: Any, axis: int, edges: tuple[int, ...], position: int) -> Any:
 def cat(axis: int, edges: tuple[int, ...], *parts: Array) -> Array:
     """Join `parts` along `axis`, where part i lies from `edges[i]` to `edges[i + 1]`."""
     return np.concatenate(parts, axis)
+
+
+def joined(parts: Sequence[Any], axis: int) -> Any:
+    """`cat`, with its edges worked out."""
+    return cat(axis, (0, *itertools.accumulate([part.shape[axis] for part in parts])), *parts)
 
 
 @op(parts=lambda g, axis, position: index(g, (slice(None),) * axis + (position, ...)))

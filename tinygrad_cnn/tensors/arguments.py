@@ -9,87 +9,87 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from tinygrad_cnn.engine.broadcasting import cast
 from tinygrad_cnn.errors import InputError
-from tinygrad_cnn.kernels.arrays import Shape
+from tinygrad_cnn.kernels.arrays import Array, Shape
 from tinygrad_cnn.tensors import dtypes
-from tinygrad_cnn.tensors.base import Tensor, wrap
-from tinygrad_cnn.tensors.recording import record
+from tinygrad_cnn.tensors.state import State
 
 Dims: TypeAlias = int | Sequence[int] | None
-Value: TypeAlias = "Tensor | float | np.ndarray[Any, Any] | np.generic"
+Value: TypeAlias = State[Any] | float | Array | np.generic  # a Tensor, a number or an array
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-VALUE_TYPES = (Tensor, float, int, np.generic, np.ndarray)
+VALUE_TYPES = (State, float, int, np.generic, np.ndarray)
 
 
-def operand(value: Any) -> Any:
-    """A Tensor or a Python number. An ndarray is copied, as its owner may change it later."""
-    if isinstance(value, np.generic):
-        return value.item()
-    if isinstance(value, np.ndarray):
-        dtypes.from_numpy_dtype(value.dtype)
-        return wrap(np.array(value, order="C"))
-    if not isinstance(value, VALUE_TYPES):
-        raise TypeError(f"expected a Tensor or a number, but got {type(value).__name__}")
-    return value
+def declined(value: Any) -> Any:
+    """An operator's answer to a type that it does not know: Python then asks the other operand."""
+    if _is_pytorchs(value):
+        raise not_a_tensor("this operator", value)
+    return NotImplemented
+
+
+def _is_pytorchs(value: Any) -> bool:
+    return hasattr(type(value), "__torch_function__")
 
 
 def not_a_tensor(name: str, value: Any) -> TypeError:
+    """The error for giving `value` to the function `name`, with the likely cure."""
+    got = type(value).__name__
     cure = "use tensor(...) for numbers, or stack(...) for a list of tensors"
-    return TypeError(f"{name} expects a Tensor but got {type(value).__name__}; {cure}")
+    if _is_pytorchs(value):
+        got = "one of PyTorch's"
+        cure = "use one library throughout, or convert with tensor(x.numpy(force=True))"
+    return TypeError(f"{name} expects a Tensor but got {got}; {cure}")
 
 
-def as_dtype(tensor: Tensor, dtype: dtypes.dtype) -> Tensor:
-    if tensor.array.dtype == dtype.numpy:
-        return tensor
-    return record(cast, tensor if dtype.is_floating_point else tensor.detach(), dtype.numpy)
+def checked_tensor(name: str, value: Any) -> Any:
+    """`value`, if it is a Tensor."""
+    if not isinstance(value, State):
+        raise not_a_tensor(name, value)
+    return value
 
 
 def result_type(*values: Any) -> dtypes.dtype:
     """PyTorch's promotion: a 0-d tensor or a number counts only if it is of a higher category."""
     ranks: dict[int, dtypes.dtype] = {}
-    for value in map(operand, values):
-        if isinstance(value, Tensor):
-            rank, dtype = 0 if value.array.ndim else 1, dtypes.BY_NUMPY[value.array.dtype]
+    for value in values:
+        array = value.array if isinstance(value, State) else value
+        if isinstance(array, np.generic | float | int):
+            rank, dtype = 2, dtypes.of_number(array)
+        elif isinstance(value, VALUE_TYPES):
+            rank, dtype = 0 if array.ndim else 1, dtypes.from_numpy_dtype(array.dtype)
         else:
-            rank, dtype = 2, dtypes.of_number(value)
+            raise not_a_tensor("this function", value)
         ranks[rank] = dtypes.promote_types(ranks.get(rank, dtype), dtype)
     return max((ranks[rank] for rank in sorted(ranks)), key=lambda dtype: dtype.category)
 
 
-def promoted(a: Any, b: Any, floating: bool = False) -> tuple[Any, Any]:
-    """Two operands in their common dtype; with `floating`, in a floating-point one."""
-    if isinstance(a, Tensor) and a.array.dtype.kind == "f":  # the usual cases, quickly
-        if type(b) in (float, int) or (isinstance(b, Tensor) and b.array.dtype == a.array.dtype):
-            return a, b
-    elif type(a) in (float, int) and isinstance(b, Tensor) and b.array.dtype.kind == "f":
-        return a, b
-    a, b = operand(a), operand(b)
-    dtype = result_type(a, b)
-    if floating and not dtype.is_floating_point:
-        dtype = dtypes.get_default_dtype()
-    if not isinstance(a, Tensor) and not isinstance(b, Tensor):
-        a = wrap(np.array(a, dtype.numpy))
-    a, b = (as_dtype(v, dtype) if isinstance(v, Tensor) else v for v in (a, b))
-    return a, b
-
-
-def as_floating(tensor: Tensor) -> Tensor:
-    """`tensor`, in the default dtype if it holds integers."""
-    if not isinstance(tensor, Tensor):
-        raise not_a_tensor("this function", tensor)
-    if tensor.array.dtype.kind == "f":
-        return tensor
-    return as_dtype(tensor, dtypes.get_default_dtype())
-
-
-def as_mask(mask: Tensor) -> Tensor:
-    if not isinstance(mask, Tensor):
-        raise not_a_tensor("a mask", mask)
-    if mask.array.dtype != bool:
+def as_mask(mask: Any) -> Any:
+    """`mask`, if it is a tensor of bools."""
+    if checked_tensor("a mask", mask).array.dtype != bool:
         raise InputError(f"a mask or condition must hold bools, not {mask.dtype}; call .bool()")
     return mask
+
+
+def is_half(value: Any) -> bool:
+    """Whether `value` is a float16 tensor."""
+    return isinstance(value, State) and value.array.dtype == np.float16
+
+
+def in_float32(function: Function) -> Function:
+    """For a function of several ops: compute float16 in float32, and round once at the end."""
+
+    def widened(value: Any) -> Any:
+        return value.float() if is_half(value) else value
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if not (args and is_half(args[0])):
+            return function(*args, **kwargs)
+        result = function(*map(widened, args), **{k: widened(v) for k, v in kwargs.items()})
+        return result if kwargs.get("dtype") else result.half()
+
+    return call  # type: ignore[return-value]
 
 
 def axis_of(dim: int, ndim: int) -> int:
@@ -133,11 +133,6 @@ def numpy_spellings(function: Function) -> Function:
             kwargs["dim"] = kwargs.pop("axis")
         if "keepdims" in kwargs:
             kwargs["keepdim"] = kwargs.pop("keepdims")
-        try:
-            return function(*args, **kwargs)
-        except AttributeError:
-            if args and not isinstance(args[0], Tensor):  # checked only now, to keep calls quick
-                raise not_a_tensor(function.__name__, args[0]) from None
-            raise
+        return function(*args, **kwargs)
 
     return call  # type: ignore[return-value]

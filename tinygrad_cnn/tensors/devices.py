@@ -76,16 +76,13 @@ def library(name: DeviceLike | None) -> ModuleType:
     return np if resolve(name) is CPU else importlib.import_module("cupy")
 
 
-def device_of(array: Array) -> device:
-    return CPU if isinstance(array, np.ndarray) else GPU
-
-
 def on_host(array: Any) -> Array:
     """`array` itself if NumPy holds it, else a copy from the GPU."""
     return array if isinstance(array, np.ndarray) else array.get()
 
 
 def get_default_device() -> device:
+    """Where new tensors go when no `device=` is given."""
     return _default
 
 

@@ -46,6 +46,7 @@ _default = float32
 
 
 def get_default_dtype() -> dtype:
+    """The dtype that Python floats and new layers get."""
     return _default
 
 
@@ -58,6 +59,7 @@ def set_default_dtype(d: dtype) -> None:
 
 
 def from_numpy_dtype(numpy_dtype: np.dtype[Any]) -> dtype:
+    """The dtype for one of NumPy's, if a Tensor can hold it."""
     if numpy_dtype not in BY_NUMPY:
         raise TypeError(
             f"a Tensor cannot hold values of type {numpy_dtype}; convert them to one of "
@@ -78,9 +80,9 @@ def checked(value: Any) -> dtype:
 
 def of_number(number: Any) -> dtype:
     """The dtype that a Python number has when nothing else decides."""
-    if isinstance(number, builtins.bool):
+    if isinstance(number, builtins.bool | np.bool):
         return bool
-    return int64 if isinstance(number, builtins.int) else _default
+    return int64 if isinstance(number, builtins.int | np.integer) else _default
 
 
 def promote_types(a: dtype, b: dtype) -> dtype:
@@ -91,8 +93,10 @@ def promote_types(a: dtype, b: dtype) -> dtype:
 
 
 def require_floating(name: str, got: dtype) -> None:
+    """Refuse integers and bools, and give the cure."""
     if not got.is_floating_point:
-        raise InputError(f"{name} needs a floating-point tensor but got {got}; call .float() first")
+        cure = "x.float() / 255, or transforms.ToTensor()" if got is uint8 else "x.float()"
+        raise InputError(f"{name} expects floating-point input but got {got}; use {cure}")
 
 
 def require_room(number: builtins.int, target: np.dtype[Any]) -> None:
@@ -109,4 +113,5 @@ def finfo(type: dtype | None = None) -> Any:
 
 
 def iinfo(type: dtype) -> Any:
+    """The limits of an integer dtype."""
     return np.iinfo(checked(type).numpy)

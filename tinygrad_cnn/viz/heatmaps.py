@@ -10,7 +10,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from tinygrad_cnn.engine.symbols import numeral
+from tinygrad_cnn.engine.formulas.symbols import numeral
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.viz import style
 from tinygrad_cnn.viz.style import cell, table, text

@@ -15,6 +15,8 @@ ANYWHERE = (
 SAMPLES = {
     **{getattr(ops, name): [(X,)] for name in ANYWHERE.split()},
     **{op: [(POSITIVE,)] for op in (ops.sqrt, ops.log, ops.log2, ops.log10, ops.log1p)},
+    ops.rsqrt: [(POSITIVE,)],
+    ops.trunc_divide: [(X, ROW)],
     **{op: [(X, ROW), (X, 0.7), (0.7, X)] for op in (ops.add, ops.sub, ops.mul, ops.div)},
     **{op: [(X, ROW)] for op in (ops.maximum, ops.minimum, ops.remainder, ops.floor_divide)},
     ops.power: [(X, 0), (X, 1), (X, 3), (POSITIVE, -0.5)],

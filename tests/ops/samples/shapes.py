@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tinygrad_cnn.engine import broadcasting
+from tinygrad_cnn.engine import sums
 from tinygrad_cnn.ops import indexing, shapes
 from tinygrad_cnn.ops.indexing import ARRAY
 
@@ -18,11 +18,12 @@ SAMPLES = {
     shapes.pad: [(normal((2, 3)), ((1, 0), (2, 1)), 5.0)],
     shapes.cat: [(1, (0, 3, 4), normal((2, 3)), normal((2, 1)))],
     shapes.stack: [(1, normal(3), normal(3))],
-    broadcasting.expand: [(normal((3, 1)), (2, 3, 4))],
-    broadcasting.sum_to: [(X, (3, 1))],
-    broadcasting.cast: [(X, np.dtype("f8"))],
+    sums.expand: [(normal((3, 1)), (2, 3, 4))],
+    sums.sum_to: [(X, (3, 1))],
+    sums.cast: [(X, np.dtype("f8"))],
+    sums.place: [((3, 2), ((0, ...), (slice(2),)), normal(2), normal((2, 2)))],
     indexing.index: [(X, (1, slice(0, 3, 2))), (X, (ALL, ARRAY), TWICE), (X, (ARRAY,), X > 0)],
-    indexing.place: [
+    indexing.place_at: [
         (normal((2, 3)), (2, 4), (ALL, ARRAY), TWICE),
         (normal((3, 2)), (4, 2), (ARRAY,), -TWICE),
     ],

@@ -9,7 +9,7 @@ from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn.arguments import one_of, require_float, require_tensor
 from tinygrad_cnn.ops import activations
 from tinygrad_cnn.tensors import Tensor
-from tinygrad_cnn.tensors.editing import edit
+from tinygrad_cnn.tensors.aliasing.editing import edit
 
 
 def _elementwise(name: str, input: Tensor, inplace: bool, formula: Callable[[Any], Any]) -> Tensor:

@@ -16,7 +16,6 @@ from tinygrad_cnn.nn.arguments import (
 from tinygrad_cnn.nn.functional.padding import pad
 from tinygrad_cnn.ops import convolution as ops
 from tinygrad_cnn.tensors import Tensor
-from tinygrad_cnn.tensors.layout import forget_order
 
 
 def padding_widths(
@@ -64,7 +63,7 @@ def convolve(
             images, padding = pad(images, widths), 0
     window = sliding_window(axes, kernel, stride, padding, dilation)
     output = ops.conv2d(images, filters, bias, window, groups)
-    return like_input(forget_order(output, images, filters), input, axes)
+    return like_input(output, input, axes)
 
 
 def conv1d(
@@ -145,7 +144,6 @@ def conv_transpose2d(
 
     shape = (batch, weight.shape[1] * groups, *size)
     output = ops.conv2d_input_grad(images, weight, shape, window, groups)
-    forget_order(output, images, weight)
     if bias is not None:
         if bias.shape != shape[1:2]:
             raise InputError(

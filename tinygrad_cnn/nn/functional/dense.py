@@ -7,7 +7,6 @@ from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn.arguments import require_float, require_tensor, unsupported
 from tinygrad_cnn.ops import products
 from tinygrad_cnn.tensors import Tensor
-from tinygrad_cnn.tensors.layout import forget_order
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -30,7 +29,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         product = input @ weight.t()
         return product if bias is None else product + bias.expand(product.shape)
     if len(shape) == 2:
-        return forget_order(products.linear(input, weight, bias))
+        return products.linear(input, weight, bias)
     rows = input.reshape(math.prod(shape[:-1]), shape[-1])
     return linear(rows, weight, bias).reshape(*shape[:-1], weight_shape[0])
 

@@ -5,7 +5,7 @@ from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn.arguments import require_tensor
 from tinygrad_cnn.ops import dropout as ops
 from tinygrad_cnn.tensors import Tensor
-from tinygrad_cnn.tensors.editing import edit
+from tinygrad_cnn.tensors.aliasing.editing import edit
 
 
 def probability(p: float) -> float:

@@ -7,7 +7,7 @@ import math
 import re
 from typing import NamedTuple
 
-from tinygrad_cnn.engine.symbols import numeral
+from tinygrad_cnn.engine.formulas.symbols import numeral
 from tinygrad_cnn.kernels.geometry import Window
 from tinygrad_cnn.nn import Module
 from tinygrad_cnn.viz.drawing.folding import Card, Link

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from tinygrad_cnn.engine.symbols import numeral
+from tinygrad_cnn.engine.formulas.symbols import numeral
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.viz import style
 from tinygrad_cnn.viz.drawing.captions import Caption, Title

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tinygrad_cnn.engine.symbols import numeral
+from tinygrad_cnn.engine.formulas.symbols import numeral
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.viz import rendering
 from tinygrad_cnn.viz.explaining import explanation_picture

@@ -6,7 +6,7 @@ import numpy as np
 
 from tinygrad_cnn import autograd
 from tinygrad_cnn.engine import enable_grad
-from tinygrad_cnn.engine.broadcasting import sum_to
+from tinygrad_cnn.engine.sums import sum_to
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.tensors import Tensor, wrap
 from tinygrad_cnn.viz.explaining.replay import Index

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tinygrad_cnn.engine import Node, Op
+from tinygrad_cnn.engine.sums import whole
 from tinygrad_cnn.kernels.arrays import Array
 
 
@@ -65,14 +66,14 @@ class Value:
 
     def run_rule(self, position: int, upstream: Any, convert: Callable[[Array], Any]) -> Any:
         """Run the rule for one input again, on the recorded arrays as `convert` gives them."""
-        assert self.node is not None and self.node.plan is not None
+        assert self.node is not None and self.op is not None
         args = [
             convert(self.array_at(i)) if isinstance(arg, Value) else arg
             for i, arg in enumerate(self.args)
         ]
         extra = None if self.extra is None else convert(self.extra)
-        rule, pick = next(entry[1:] for entry in self.node.plan.rules if entry[0] == position)
-        return rule(*pick((upstream, convert(self.array), extra, *args, *self.node.shapes)))
+        values = self.op.values(upstream, convert(self.array), extra, args, self.node.shapes)
+        return whole(self.op.gradient(position, values))
 
 
 class Flow(NamedTuple):

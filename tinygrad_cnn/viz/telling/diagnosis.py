@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tinygrad_cnn.engine.symbols import numeral
+from tinygrad_cnn.engine.formulas.symbols import numeral
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.nn import Parameter
 from tinygrad_cnn.viz.recording.records import Value

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from tinygrad_cnn.engine.formulas import bracketed, expression, gradient_formulas, variable
-from tinygrad_cnn.engine.symbols import numeral
+from tinygrad_cnn.engine.formulas.rules import bracketed, expression, gradient_formulas, variable
+from tinygrad_cnn.engine.formulas.symbols import numeral
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.viz.recording.recorder import Recorder

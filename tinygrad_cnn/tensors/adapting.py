@@ -1,0 +1,65 @@
+"""Ops on tensors that are not ordinary: on a GPU, in float16, or with permuted axes."""
+
+from collections.abc import Callable
+from typing import Any
+
+from numpy import ndarray  # quicker to reach than `np.ndarray`
+
+from tinygrad_cnn.engine import Op
+from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.ops.transfer import to_gpu
+from tinygrad_cnn.tensors.aliasing.layout import pass_order_on
+from tinygrad_cnn.tensors.arguments import is_half
+from tinygrad_cnn.tensors.state import State
+
+# These ops only move elements, so float16 is exact for them.
+_MOVES = {
+    "cast",
+    "cat",
+    "clone",
+    "contiguous",
+    "flip",
+    "gather",
+    "put",
+    "stack",
+    "to_cpu",
+    "to_gpu",
+}
+
+
+def are_ordinary(args: tuple[Any, ...]) -> bool:
+    """Whether an op can simply be recorded."""
+    for arg in args:
+        if isinstance(arg, State):
+            array = arg.array
+            if arg._view or arg._layout is not None:
+                return False
+            if type(array) is not ndarray or array.itemsize == 2:
+                return False
+    return True
+
+
+def adapted(record: Callable[..., Any], op: Op, args: tuple[Any, ...]) -> Any:
+    """`record(op, args)`, with PyTorch's treatment of devices, float16 and the order in memory."""
+    tensors = [arg for arg in args if isinstance(arg, State)]
+    if len({type(tensor.array) for tensor in tensors}) > 1:
+        return op(*[_on_gpu(op, arg) for arg in args])
+    if any(map(is_half, tensors)) and not (op.view or op.name in _MOVES):
+        if op.rules:  # compute in float32, and round once
+            return op(*[arg.float() if is_half(arg) else arg for arg in args]).half()
+        args = tuple(arg.half() if hasattr(arg, "half") else arg for arg in args)  # a comparison
+    for tensor in tensors:
+        tensor.node  # noqa: B018 (a view catches up with edits to its base)
+    return pass_order_on(record(op, args, as_it_is=True), op.name, *tensors)
+
+
+def _on_gpu(op: Op, arg: Any) -> Any:
+    """A single number on the CPU is moved to the GPU. Any other mix of devices is refused."""
+    if not isinstance(arg, State) or not isinstance(arg.array, ndarray):
+        return arg
+    if arg.array.ndim:
+        raise InputError(
+            f"{op.name} expected all tensors to be on the same device, but found both cuda:0 and "
+            'cpu; move the model and the data with .to("cuda")'
+        )
+    return to_gpu(arg)

@@ -1,0 +1,68 @@
+"""What the forward pass keeps for the backward pass: only the values that a wanted rule reads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from tinygrad_cnn.engine import Node, Op
+from tinygrad_cnn.engine.node import OUT
+from tinygrad_cnn.tensors.state import Memory, State
+
+
+def save(result: Any, args: Sequence[Any], extra: Any) -> None:
+    """Complete the node of a new `result`. A saved array goes with its memory's version."""
+    node = result._node
+    parents, arrays = node.parents, node.args
+    plan = _plan(node.op, *map(type, parents + arrays))
+    if plan.constants:
+        node.constant_shapes = {i: arrays[i].shape for i in plan.constants}
+        for position in plan.constants:
+            parents[position] = None
+        if not any(parents):
+            result._node = None
+    for position in plan.dropped:
+        arrays[position] = None
+    if not plan.single_use:
+        return
+    node.saved = saved = []
+    for position in plan.kept:
+        arg = args[position]
+        memory = arg._memory or arg.memory if isinstance(arg, State) else Memory()
+        saved.append((position, memory, memory.version))
+        if memory.exported:  # edits through NumPy are not counted, so keep today's values
+            arrays[position] = arg.array.copy(order="K")
+    if plan.keeps_out:
+        node.out, memory = result.array, result.memory
+        saved.append((OUT, memory, memory.version))
+    if plan.keeps_extra:
+        node.extra = extra
+
+
+@dataclass(slots=True)
+class _Plan:
+    """What to save, worked out once for each mix of arguments that an op meets."""
+
+    constants: list[int]  # the positions of the arrays that get no gradient
+    kept: list[int]  # of those that a wanted rule reads
+    dropped: list[int]  # and of those that none reads
+    keeps_out: bool
+    keeps_extra: bool
+    single_use: bool  # a rule reads a value of the forward pass, which backward then frees
+
+
+@lru_cache(maxsize=1024)
+def _plan(op: Op, *types: type) -> _Plan:
+    parents, args = types[: len(types) // 2], types[len(types) // 2 :]
+    arrays = {i: op.parameter(i) for i, kind in enumerate(args) if hasattr(kind, "strides")}
+    wanted = {i for i, name in arrays.items() if parents[i] is Node and name in op.rules}
+    reads = set().union(*(op.rules[arrays[i]].reads for i in wanted))
+    kept = [i for i, name in arrays.items() if name in reads]
+    return _Plan(
+        constants=[i for i in arrays if i not in wanted],
+        kept=kept,
+        dropped=[i for i, name in arrays.items() if name not in reads],
+        keeps_out="out" in reads,
+        keeps_extra=op.extra in reads,
+        single_use=bool(kept) or not reads.isdisjoint(["out", op.extra, *op.rules]),
+    )

@@ -1,0 +1,1 @@
+"""The functions that are not methods: they make tensors, or take many."""

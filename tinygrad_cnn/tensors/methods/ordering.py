@@ -1,0 +1,115 @@
+"""Largest, smallest and sorted elements."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tinygrad_cnn.engine import Op
+from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.ops import discrete, reductions
+from tinygrad_cnn.tensors import dtypes
+from tinygrad_cnn.tensors.arguments import Dims, axes_of, axis_of, numpy_spellings
+from tinygrad_cnn.tensors.methods.indexing import Indexing
+from tinygrad_cnn.tensors.ordering import Found, found_by
+from tinygrad_cnn.tensors.state import State, TensorT
+
+SHORT_ROW = 32  # up to here, sorting a whole row is quicker than selecting from it
+
+
+class Ordering(Indexing[TensorT]):
+    """NaN counts as the largest value. Of equal elements, the first is chosen."""
+
+    def _found(self, name: str, dim: int, indices: Any, keepdim: bool = True) -> Found[TensorT]:
+        values = self._along(axis_of(dim, self.ndim), indices) if self.ndim else self.clone()
+        if not keepdim:
+            values, indices = values.squeeze(dim), indices.squeeze(dim)
+        return found_by(name)(values, indices)
+
+    def _position(self, op: Op, dim: int | None, keepdim: bool) -> TensorT:
+        axis = axis_of(dim or 0, self.ndim)
+        if dim is not None and self.ndim:
+            return op(self, axis, keepdim)
+        flat = op(self._wrap(self.array.ravel()), 0, False)
+        return flat.reshape((1,) * self.ndim) if keepdim else flat
+
+    @numpy_spellings
+    def argmax(self, dim: int | None = None, keepdim: bool = False) -> TensorT:
+        """The position of the largest element. `argmax(1)`: scores (N, C) → classes (N,)."""
+        return self._position(discrete.argmax, dim, keepdim)
+
+    @numpy_spellings
+    def argmin(self, dim: int | None = None, keepdim: bool = False) -> TensorT:
+        """The position of the smallest element along `dim`, or in the flattened tensor."""
+        return self._position(discrete.argmin, dim, keepdim)
+
+    @numpy_spellings
+    def amax(self, dim: Dims = None, keepdim: bool = False) -> TensorT:
+        """The largest values over `dim`. Tied elements share the gradient evenly."""
+        return reductions.max(self, axes_of(dim, self.ndim), keepdim)
+
+    @numpy_spellings
+    def amin(self, dim: Dims = None, keepdim: bool = False) -> TensorT:
+        """The smallest values over `dim`. Tied elements share the gradient evenly."""
+        return reductions.min(self, axes_of(dim, self.ndim), keepdim)
+
+    @numpy_spellings
+    def max(self, dim: Any = None, keepdim: bool = False) -> Any:
+        """The largest value; along `dim`, (values, indices); with a second tensor, `maximum`."""
+        if dim is None or isinstance(dim, State):
+            return self.amax(None, keepdim) if dim is None else self.maximum(dim)
+        return self._found("max", dim, self.argmax(dim, True), keepdim)
+
+    @numpy_spellings
+    def min(self, dim: Any = None, keepdim: bool = False) -> Any:
+        """The smallest value; along `dim`, (values, indices); with a second tensor, `minimum`."""
+        if dim is None or isinstance(dim, State):
+            return self.amin(None, keepdim) if dim is None else self.minimum(dim)
+        return self._found("min", dim, self.argmin(dim, True), keepdim)
+
+    @numpy_spellings
+    def argsort(self, dim: int = -1, descending: bool = False, stable: bool = False) -> TensorT:
+        """The positions in sorted order. The sort is stable whether or not that is asked for."""
+        if not self.ndim:
+            return self.argmax(dim)
+        return discrete.argsort(self, axis_of(dim, self.ndim), descending)
+
+    @numpy_spellings
+    def sort(self, dim: int = -1, descending: bool = False, stable: bool = False) -> Found[TensorT]:
+        """(values, indices): the elements in order along `dim`, and where they came from."""
+        return self._found("sort", dim, self.argsort(dim, descending))
+
+    @numpy_spellings
+    def topk(
+        self, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
+    ) -> Found[TensorT]:
+        """(values, indices) of the `k` largest or smallest elements, always in order."""
+        size = self.size(dim) if self.ndim else 1
+        if not 0 <= k <= size:
+            raise InputError(f"topk asks for k={k} of only {size} elements along dim {dim}")
+        if 0 < k < size and size > SHORT_ROW:
+            order = discrete.argtop(self, axis_of(dim, self.ndim), k, largest)
+        else:
+            order = self.argsort(dim, largest)
+            order = order.narrow(dim, 0, k).contiguous() if self.ndim else order
+        return self._found("topk", dim, order)
+
+    def unique(
+        self,
+        sorted: bool = True,
+        return_inverse: bool = False,
+        return_counts: bool = False,
+        dim: int | None = None,
+    ) -> Any:
+        """The distinct values, or slices along `dim`, in rising order."""
+        axis = None if dim is None else axis_of(dim, self.ndim)
+        found = np.unique(self.array, False, return_inverse, return_counts, axis, equal_nan=False)  # type: ignore[call-overload]
+        return tuple(map(self._wrap, found)) if isinstance(found, tuple) else self._wrap(found)
+
+    def bincount(self, weights: TensorT | None = None, minlength: int = 0) -> TensorT:
+        """How often each of 0, 1, 2, … occurs, or the sum of its `weights`."""
+        counts = self._wrap(np.bincount(self.array, getattr(weights, "array", None), minlength))
+        if weights is None:
+            return counts
+        return counts.float() if weights.dtype is dtypes.float32 else counts.double()
