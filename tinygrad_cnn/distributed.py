@@ -1,8 +1,8 @@
 """Several processes that train one model, on MPI: `mpiexec -n 4 python train.py`.
 
 Each process is a rank. `all_reduce`, `broadcast` and `barrier` are collectives: every rank must
-call them, in the same order. Plain MPI waits for ever for a rank that has stopped, so here an
-exception ends the whole job, and a rank that ends early says goodbye to one that may be waiting.
+call them, in the same order. When ranks disagree, plain MPI waits for ever or delivers garbage. So
+here they first compare their calls (`_Job.agree`), and an uncaught exception ends the whole job.
 """
 
 from __future__ import annotations
@@ -10,10 +10,12 @@ from __future__ import annotations
 import atexit
 import enum
 import importlib.util
+import io
 import os
 import signal
 import sys
 import time
+from contextlib import redirect_stderr
 from typing import Any
 
 import numpy as np
@@ -26,7 +28,7 @@ from tinygrad_cnn.tensors.devices import on_host
 
 INSTALL = (
     'Training on MPI needs the extra `mpi`: in the project folder, run pip install ".[mpi]". '
-    "If the machine has no MPI of its own, also run pip install mpich."
+    "If the machine has no MPI of its own, also run pip install mpich (on Windows: impi-rt)."
 )
 # Where MPICH's mpiexec, Open MPI's and torchrun tell a process how many were started.
 LAUNCHED = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "WORLD_SIZE")
@@ -50,22 +52,17 @@ class _Job:
         self.mpi = MPI
         self.world = MPI.COMM_WORLD.Dup()  # our own channel, apart from the user's messages
         self.rank, self.size = self.world.rank, self.world.size
-        self.collectives = 0  # how many this rank has begun
+        self.in_group = False  # whether the other ranks expect this one
         if self.size == 1:
             if _launched() > 1:  # each would train alone, and believe itself rank 0
                 raise RuntimeError(
                     f"{_launched()} processes were started, but MPI finds one. Start the job with "
                     "the mpiexec of the MPI library that mpi4py loads"
                 )
-            self.goodbye = MPI.REQUEST_NULL
             return
 
-        # Ranks form a ring. As it ends, each tells the next how many collectives it took part in.
-        self.previous, self.previous_total = (self.rank - 1) % self.size, np.zeros(1, np.int64)
-        self.goodbye = self.world.Irecv(self.previous_total, self.previous)
-        atexit.register(self._leave)
+        atexit.register(self._end)
         sys.excepthook = _end_job
-
         share = self._share_of_cores()  # a collective, so every rank asks
         if dispatch.settings.threads is None:
             dispatch.set_num_threads(min(dispatch.get_num_threads(), share))
@@ -79,30 +76,31 @@ class _Job:
         sharers = sum(not cores.isdisjoint(theirs) for theirs in machine.allgather(cores))
         return max(1, len(cores) // sharers)
 
-    def finish(self, collective: Any) -> None:
-        """Wait for a collective that has been started, unless it can never complete."""
-        self.collectives += 1
-        while collective:
-            self._check_previous_rank()
-            self.mpi.Request.Waitany([collective, self.goodbye])
-
-    def _check_previous_rank(self) -> None:
-        if self.size > 1 and not self.goodbye and self.previous_total[0] < self.collectives:
-            raise RuntimeError(
-                f"rank {self.previous} has ended, but rank {self.rank} still needs it. Every rank "
-                "must make the same all_reduce, broadcast, barrier and backward() calls: give "
-                "each the same number of batches, as DistributedSampler does"
+    def agree(self, call: str) -> None:
+        """Tell every rank what this one is about to do. If they differ, each of them raises."""
+        ranks: dict[str, list[int]] = {}
+        for rank, theirs in enumerate(self.world.allgather(call)):
+            ranks.setdefault(theirs, []).append(rank)
+        if len(ranks) > 1:
+            lines = "".join(f"  rank {', '.join(map(str, r))}: {c}\n" for c, r in ranks.items())
+            raise InputError(
+                f"the ranks disagree about what comes next:\n{lines}Every rank must make the same "
+                "all_reduce, broadcast, barrier and backward() calls, on the same shapes and "
+                "dtypes. Give each the same number of batches, as DistributedSampler does"
             )
 
-    def _leave(self) -> None:
-        if self.mpi.Is_finalized():
-            return
-        total = np.array([self.collectives], np.int64)
-        sending = self.world.Isend(total, (self.rank + 1) % self.size)
-        self.mpi.Request.Waitall([sending, self.goodbye])
-        try:  # The source of a broadcast does not wait, so it may not have noticed yet.
-            self._check_previous_rank()
-        except RuntimeError:
+    def leave(self) -> None:
+        """Leave the group, once. Ranks may do so by `destroy_process_group` or just by ending."""
+        if self.in_group:
+            self.in_group = False
+            self.agree("has ended, or called destroy_process_group")
+
+    def _end(self) -> None:
+        try:
+            if not self.mpi.Is_finalized():
+                self.leave()
+                self.agree("is ending")  # another rank may have joined a new group
+        except InputError:
             _end_job(*sys.exc_info())
 
 
@@ -114,9 +112,11 @@ def _launched() -> int:
 def _end_job(*exception: Any) -> None:
     """Show an uncaught exception, and take the other ranks down with this one."""
     try:
-        if _job:
-            print(f"Rank {_job.rank} of {_job.size} failed:", file=sys.stderr)
-        _show_exception(*exception)
+        with redirect_stderr(io.StringIO()) as report:
+            if _job:
+                print(f"Rank {_job.rank} of {_job.size} failed:", file=report)
+            _show_exception(*exception)
+        sys.stderr.write(report.getvalue())  # in one piece, or the ranks' lines would mix
         sys.stderr.flush()
         sys.stdout.flush()
         time.sleep(1)  # mpiexec drops what output it has not passed on by the time of an abort
@@ -141,10 +141,12 @@ def _joined() -> _Job:
 
 
 def is_available() -> bool:
+    """Whether mpi4py is installed."""
     return importlib.util.find_spec("mpi4py") is not None
 
 
 def is_initialized() -> bool:
+    """Whether this process is in the group."""
     return _initialized
 
 
@@ -158,14 +160,17 @@ def init_process_group(backend: str | None = None) -> None:
         raise InputError(f'the only backend is "mpi", not {backend!r}; start the job with mpiexec')
     if _initialized:
         raise InputError("init_process_group has already been called")
-    _job, _initialized = _job or _Job(), True
+    _job = _job or _Job()
+    _job.leave()  # if an exception kept `destroy_process_group` from doing so
+    _job.in_group = _initialized = True
 
 
 def destroy_process_group() -> None:
-    """Leave the group. It waits for nobody, so it is safe in a `finally` block."""
+    """Leave the group, together with the other ranks. It is safe in a `finally` block."""
     global _initialized
-    _joined()
-    _initialized = False
+    job, _initialized = _joined(), False
+    if sys.exception() is None:  # else waiting for the others would delay the traceback
+        job.leave()
 
 
 def get_rank() -> int:
@@ -174,6 +179,7 @@ def get_rank() -> int:
 
 
 def get_world_size() -> int:
+    """The number of ranks."""
     return _joined().size
 
 
@@ -188,7 +194,8 @@ def all_reduce(tensor: Tensor, op: ReduceOp = ReduceOp.SUM) -> None:
     dtype = {"bool": np.int32, "float16": np.float32}.get(array.dtype.name, array.dtype)
     values = np.asarray(on_host(array), dtype, order="C")
     combine = job.mpi.SUM if op is ReduceOp.AVG else getattr(job.mpi, op.value)
-    job.finish(job.world.Iallreduce(job.mpi.IN_PLACE, values, combine))
+    job.agree(f"all_reduce with {op.name} of {array.dtype} {array.shape}")
+    job.world.Allreduce(job.mpi.IN_PLACE, values, combine)
     if op is ReduceOp.AVG:
         values /= job.size
     _write_back(array, values)
@@ -200,14 +207,14 @@ def broadcast(tensor: Tensor, src: int = 0) -> None:
     if src not in range(job.size):
         raise InputError(f"broadcast's src must be a rank from 0 to {job.size - 1}; got {src!r}")
     values = np.asarray(on_host(array), order="C")
-    job.finish(job.world.Ibcast(values.reshape(-1).view(np.uint8), src))
+    job.agree(f"broadcast from rank {int(src)} of {array.dtype} {array.shape}")
+    job.world.Bcast(values.reshape(-1).view(np.uint8), int(src))
     _write_back(array, values)
 
 
 def barrier() -> None:
     """Wait until every rank has come this far."""
-    job = _joined()
-    job.finish(job.world.Ibarrier())
+    _joined().agree("barrier")  # which returns only when it has heard from every rank
 
 
 def _writable(name: str, tensor: Tensor) -> Array:

@@ -3,7 +3,10 @@
 import copy
 import os
 import sys
+import time
+from unittest import mock
 
+import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
@@ -44,6 +47,52 @@ def collectives():
     dist.broadcast(grid[:, 1], SIZE - 1)
     assert grid.tolist() == [[SIZE * (SIZE + 1) // 2, SIZE, RANK + 1]] * 2
     dist.barrier()
+
+
+def any_strides():
+    values = np.arange(24.0).reshape(2, 3, 4)
+    memories = [np.empty((2, 3, 4)), np.empty((4, 3, 2)).T, np.empty((2, 6, 4))[::-1, ::2, ::-1]]
+    for turn in range(3):  # the ranks' strides differ from each other too
+        memory = memories[(RANK + turn) % 3]
+        memory[...] = values + RANK
+        dist.all_reduce(tg.wrap(memory), dist.ReduceOp.MAX)
+        assert (memory == values + SIZE - 1).all()
+        memory[...] = values * (RANK + 1)
+        dist.broadcast(tg.wrap(memory), 0)
+        assert (memory == values).all()
+
+    layer = nn.Linear(3, 2, bias=False)
+    start = tg.arange(6.0).view(2, 3) + RANK
+    layer.weight = nn.Parameter(start.t().contiguous().t() if RANK else start)
+    DistributedDataParallel(layer)(tg.arange(3.0) * (2 * RANK + 1)).sum().backward()
+    assert layer.weight.tolist() == [[0, 1, 2], [3, 4, 5]]
+    assert layer.weight.grad.tolist() == [[0, SIZE, 2 * SIZE]] * 2
+
+
+def disagreements():
+    """Each raises on every rank, before any data moves, so the job can go on."""
+    x, ops = tg.ones(4), [dist.ReduceOp.SUM, dist.ReduceOp.MAX]
+    odd = int(RANK == 1)
+    for call, words in [
+        (lambda: dist.all_reduce(x[odd:]), r"rank 1: all_reduce with SUM of float64 \(3,\)"),
+        (lambda: dist.all_reduce(x.view(2, 2) if odd else x), r"rank 1: .*\(2, 2\)"),
+        (lambda: dist.all_reduce(x.long() if odd else x), "rank 1: .*int64"),
+        (lambda: dist.all_reduce(x.half() if odd else x.float()), "rank 1: .*float16"),
+        (lambda: dist.all_reduce(x, ops[odd]), "rank 1: all_reduce with MAX"),
+        (lambda: dist.broadcast(x, odd), "rank 1: broadcast from rank 1"),
+        (lambda: dist.broadcast(x[odd:], 0), r"rank 1: broadcast .*\(3,\)"),
+        (lambda: (dist.broadcast if odd else dist.all_reduce)(x), "rank 1: broadcast"),
+        (dist.barrier if odd else lambda: dist.all_reduce(x), "rank 1: barrier"),
+    ]:
+        with pytest.raises(InputError, match=f"(?s)ranks disagree.*{words}"):
+            call()
+        assert x.tolist() == [1] * 4
+
+
+def a_second_group():
+    dist.destroy_process_group()
+    dist.init_process_group()
+    assert same_everywhere(tg.tensor(SIZE))
 
 
 def refusals():
@@ -127,9 +176,9 @@ def unused_parameters():
 
 def one_all_reduce_a_backward():
     model = DistributedDataParallel(nn.Sequential(nn.Linear(1, 1), nn.Linear(1, 1)))
-    before = dist._job.collectives
-    (model(tg.randn(1)) + model(tg.randn(1))).backward()
-    assert dist._job.collectives == before + 1
+    with mock.patch.object(dist, "all_reduce", wraps=dist.all_reduce) as all_reduce:
+        (model(tg.randn(1)) + model(tg.randn(1))).backward()
+    assert all_reduce.call_count == 1
 
 
 def accumulation():
@@ -152,7 +201,7 @@ def one_rank_may_work_alone():
             model(tg.ones(1, 2))
         tg.autograd.grad(model(tg.ones(1, 2)).sum(), model.parameters())
         model.module(tg.ones(1, 2)).sum().backward()
-    assert same_everywhere(tg.tensor(dist._job.collectives))
+    dist.barrier()  # an error, if rank 0 has begun any other collective
 
 
 def fail(how):
@@ -172,6 +221,17 @@ def exits():
 
 def has_fewer_batches():
     fail(sys.exit)
+
+
+def leaves_and_lives_on():
+    fail(lambda: (dist.destroy_process_group(), time.sleep(600)))
+
+
+def reaches_the_barrier_early():
+    model = DistributedDataParallel(nn.Linear(784, 128))
+    for _ in range(3 + RANK):
+        model(tg.ones(1, 784)).sum().backward()
+    dist.barrier()
 
 
 def skips_a_broadcast():

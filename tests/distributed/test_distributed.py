@@ -8,9 +8,17 @@ from tests.distributed.support import launch
 from tinygrad_cnn.errors import InputError
 
 PROGRAMS = Path(__file__).with_name("programs.py")
-ON_ANY_NUMBER = ["collectives", "halves_equal_the_whole", "unused_parameters", "accumulation"]
+ON_ANY_NUMBER = [
+    "collectives",
+    "any_strides",
+    "a_second_group",
+    "halves_equal_the_whole",
+    "unused_parameters",
+    "accumulation",
+]
 ON_SEVERAL = [
     "refusals",
+    "disagreements",
     "cores_are_shared",
     "buffers_follow_rank_0",
     "one_all_reduce_a_backward",
@@ -27,13 +35,19 @@ def test_programs(ranks):
         assert all(f"{name} passed on {rank} of {size}" in output for rank in range(size))
 
 
+def failed(ranks):
+    return [f"Rank {rank} of {ranks} failed" for rank in range(ranks)]
+
+
 @pytest.mark.parametrize(
     ("ranks", "name", "messages"),
     [
         (2, "raises", ["Rank 1 of 2 failed", "ZeroDivisionError"]),
-        (2, "exits", ["no data on this rank", "rank 1 has ended"]),
-        (3, "has_fewer_batches", ["rank 1 has ended", "same number of batches"]),
-        (2, "skips_a_broadcast", ["rank 1 has ended"]),
+        (2, "exits", ["no data on this rank", "rank 1: has ended"]),
+        (3, "has_fewer_batches", ["rank 1: has ended", "same number of batches", *failed(3)]),
+        (2, "leaves_and_lives_on", ["rank 1: has ended, or called destroy_", *failed(2)]),
+        (2, "reaches_the_barrier_early", ["rank 0: barrier", "rank 1: all_reduce", *failed(2)]),
+        (2, "skips_a_broadcast", ["rank 1: has ended"]),
     ],
 )
 def test_trouble_on_one_rank_ends_the_job(ranks, name, messages):
@@ -50,6 +64,14 @@ def test_an_exception_before_a_rank_has_joined_ends_the_job():
     )
     status, output = launch(2, "-c", program, seconds=60)
     assert status != 0 and "ZeroDivisionError" in output
+
+
+def test_a_rank_may_end_without_leaving_the_group():
+    program = (
+        "import tinygrad_cnn.distributed as dist; dist.init_process_group(); "
+        "dist.get_rank() or dist.destroy_process_group()"
+    )
+    assert launch(2, "-c", program, seconds=60) == (0, "")
 
 
 def test_a_foreign_launcher_is_refused():

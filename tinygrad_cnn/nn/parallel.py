@@ -47,6 +47,7 @@ class DistributedDataParallel(Module):
         _copy_from_rank_0([*module.parameters(), *module.buffers()])
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
+        """Run `module`. A backward pass through its ops then ends by averaging the gradients."""
         if not self.require_backward_grad_sync or distributed.get_world_size() == 1:
             return self.module(*args, **kwargs)
         with observing(_AfterBackward(self._synchronize)):
@@ -77,6 +78,7 @@ class _AfterBackward(Observer):
         self.callback = callback
 
     def computed(self, op: Op, args: tuple[Any, ...], result: Any) -> None:
+        """Hook this op's node, if it has one."""
         if node := result.node:
             node.hooks = (node.hooks or {}) | {self: self._reached}
 
@@ -131,7 +133,7 @@ def _split(flat: Array, sizes: list[int]) -> list[Array]:
 
 
 def _require_same_model(module: Module) -> None:
-    """Messages of different lengths would garble the weights, or never arrive."""
+    """The tensors travel end to end, so equal totals could hide different layers."""
     tensors = [*module.parameters(), *module.buffers()]
     outline = [(tuple(t.shape), str(t.dtype), t.requires_grad) for t in tensors]
     own = zlib.crc32(repr(outline).encode())
