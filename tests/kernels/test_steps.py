@@ -1,47 +1,63 @@
+"""`apply_update`: each optimizer's formula, compiled, against the same formula on NumPy."""
+
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from tests.kernels.layouts import normal
-from tinygrad_cnn.kernels.steps import adam_step, sgd_step
+from tests.kernels.layouts import LAYOUTS, normal
+from tinygrad_cnn.kernels.dispatch import use_kernels
+from tinygrad_cnn.kernels.steps import Settings, apply_update
+from tinygrad_cnn.optim.adam import adam_update
+from tinygrad_cnn.optim.adaptive import adadelta_update, adagrad_update, rmsprop_update
+from tinygrad_cnn.optim.sgd import sgd_update
 
+pytest.importorskip("numba")
 
-def follow(torch, optimizer_class, options, step):
-    """Take five steps beside PyTorch's optimizer, in float64."""
-    ours = normal((4, 3), dtype=np.float64)
-    theirs = torch.tensor(ours, requires_grad=True)
-    optimizer = optimizer_class([theirs], **options)
-    for count in range(1, 6):
-        gradient = normal((4, 3), "read_only", count, np.float64) / count**2
-        gradient.flags.writeable = False
-        theirs.grad = torch.tensor(gradient)
-        optimizer.step()
-        step(ours, gradient, count)
-        np.testing.assert_allclose(ours, theirs.detach().numpy(), rtol=1e-12)
+NUMBERS = {"lr": 0.1, "momentum": 0.9, "dampening": 0.2, "eps": 1e-3}
+NUMBERS |= {"beta1": 0.9, "beta2": 0.6, "alpha": 0.8, "rho": 0.8}
 
 
-@pytest.mark.parametrize("decay", [0, 0.1])
-@pytest.mark.parametrize(
-    ("momentum", "dampening", "nesterov"), [(0, 0, False), (0.9, 0.3, False), (0.9, 0, True)]
-)
-def test_sgd(torch, momentum, dampening, decay, nesterov):
-    velocity = np.full((4, 3), np.nan) if momentum else None
-    options = {"lr": 0.1, "momentum": momentum, "dampening": dampening}
-    options |= {"weight_decay": decay, "nesterov": nesterov}
-
-    def step(parameter, gradient, count):
-        sgd_step(parameter, gradient, velocity, count == 1, *options.values())
-
-    follow(torch, torch.optim.SGD, options, step)
+def stepped(mode, formula, size, layout, states, **numbers):
+    """The weights and their state after three steps."""
+    weights = normal((3, size), "fortran" if layout == "fortran" else "c_order")
+    state = [np.zeros_like(weights) if wanted else None for wanted in states]
+    with use_kernels(mode):
+        for step in 1, 2, 3:
+            gradient = normal((3, size), layout, seed=step)
+            apply_update(weights, gradient, state, formula, Settings(step=step, **numbers))
+    return np.stack([weights, *(array for array in state if array is not None)])
 
 
-@pytest.mark.parametrize("amsgrad", [False, True])
-@pytest.mark.parametrize(("decay", "decoupled"), [(0, False), (0.1, False), (0.1, True)])
-def test_adam(torch, amsgrad, decay, decoupled):
-    state = np.zeros((4, 3)), np.zeros((4, 3)), np.zeros((4, 3)) if amsgrad else None
-    options = {"lr": 0.1, "betas": (0.8, 0.7), "eps": 1e-3, "weight_decay": decay}
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.sampled_from([1, 5, 16, 6001]), st.sampled_from(list(LAYOUTS)), *[st.booleans()] * 3)
+def test_the_fused_form_agrees(size, layout, optional_state, decay, variant):
+    numbers = NUMBERS | {"weight_decay": 0.1 * decay}
+    numbers |= {"nesterov": variant, "decoupled_weight_decay": variant}
+    for formula, states in (
+        (sgd_update, [optional_state]),
+        (adam_update, [True, True, optional_state]),
+        (adagrad_update, [True]),
+        (rmsprop_update, [True, optional_state, variant]),
+        (adadelta_update, [True, True]),
+    ):
+        fused, defined = (
+            stepped(mode, formula, size, layout, states, **numbers) for mode in ("fused", "numpy")
+        )
+        np.testing.assert_allclose(fused, defined, rtol=1e-5, atol=1e-5)
 
-    def step(parameter, gradient, count):
-        adam_step(parameter, gradient, *state, count, 0.1, 0.8, 0.7, 1e-3, decay, decoupled)
 
-    optimizer_class = torch.optim.AdamW if decoupled else torch.optim.Adam
-    follow(torch, optimizer_class, options | {"amsgrad": amsgrad}, step)
+def test_an_edited_formula_does_not_get_the_old_ones_machine_code():
+    from tinygrad_cnn.kernels.fused import steps as fused
+
+    def update(weights, gradient, settings):
+        return (weights - settings.lr * gradient,)
+
+    def edited(weights, gradient, settings):
+        return (weights + settings.lr * gradient,)
+
+    edited.__name__, edited.__qualname__ = update.__name__, update.__qualname__
+    for formula, expected in (update, -2), (edited, 2):
+        weights = np.zeros(3, np.float32)
+        fused.apply_update(weights, np.ones_like(weights), [], formula, Settings(lr=2))
+        assert weights.tolist() == [expected] * 3

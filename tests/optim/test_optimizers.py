@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -126,6 +127,140 @@ def test_two_steps_by_hand_leave_the_gradient_alone(kind, settings, expected):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+def test_maximize_climbs(kind):
+    down, up = one_weight(0.0), one_weight(0.0)
+    kind([down]).step(), kind([up], maximize=True).step()
+    assert up.item() == -down.item() > 0
+
+
+def test_amsgrad_divides_by_the_largest_square():
+    weight = one_weight(0.0, 4.0)
+    optimizer = optim.Adam([weight], 1, (0, 0), amsgrad=True)
+    optimizer.step()
+    weight.grad /= 4
+    optimizer.step()
+    assert weight.item() == pytest.approx(-1.25)
+
+
+@pytest.mark.parametrize("kernels", ["numpy", "fused"])
+@pytest.mark.parametrize("source", OPTIMIZERS)
+def test_any_strides_give_the_steps_of_a_contiguous_parameter(source, kernels):
+    plain, (_, ps) = build(tg, source), build(tg, source)
+    take_steps(tg, *plain, range(4))
+    memories = [np.empty((10, 37), "f4")[::-2].T, np.empty(6, "f4")[::2], np.empty((), "f4")]
+    for memory, parameter in zip(memories, ps, strict=True):
+        memory[...] = parameter.array
+    ps = [nn.Parameter(tg.wrap(memory)) for memory in memories]
+    with use_kernels(kernels):
+        take_steps(tg, eval(source, {**vars(optim), "ps": ps}), ps, range(4))
+    for memory, parameter in zip(memories, plain[1], strict=True):
+        np.testing.assert_allclose(memory, parameter.array, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "gradient", "expected"),
+    [
+        (optim.Adam, {"eps": 1e-4}, 2**-16, -1e-3 * 2**-16 / 1e-4),  # lr · gradient is below 1e-7
+        (optim.Adadelta, {}, 100, -(1e-5**0.5)),  # and so is eps / gradient²
+        (optim.RMSprop, {}, 500, -0.1),  # gradient² is above 65,504
+        (optim.Adam, {}, 2**-10, -np.inf),  # the stored square is 0, and so is eps
+    ],
+)
+def test_a_float16_step_has_float32_products(kind, settings, gradient, expected):
+    weight = nn.Parameter(tg.zeros(1, dtype=tg.half))
+    weight.grad = tg.full_like(weight, gradient)
+    kind([weight], **settings).step()
+    assert weight.dtype == tg.half and weight.item() == pytest.approx(expected, rel=0.03)
+
+
+@pytest.mark.parametrize("source", OPTIMIZERS)
+def test_float16_steps_match_pytorch(torch, source):
+    def run(lib):
+        optimizer, ps = build(lib, source, "float16")
+        for step in range(4):
+            for p in ps:
+                p.grad = lib.full_like(p, 2 + step / 3)
+            optimizer.step()
+        return dict(enumerate(map(snapshot, ps)))
+
+    compare(torch, run, 3e-3)
+
+
+def test_steps_are_counted_past_2048_when_float16_is_the_default():
+    weight = one_weight()
+    optimizer = optim.Adam([weight])
+    optimizer.state[weight]["step"] = 2048
+    tg.set_default_dtype(tg.float16)
+    try:
+        optimizer.step()
+    finally:
+        tg.set_default_dtype(tg.float32)
+    assert optimizer.state[weight]["step"].item() == 2049
+
+
+def test_a_step_that_fails_leaves_numpys_warnings_on():
+    weight, before = one_weight(), np.geterr()
+    optimizer = optim.Adam([weight])
+    optimizer.state[weight]["exp_avg"] = tg.zeros(3)
+    with pytest.raises(InputError, match="exp_avg"):
+        optimizer.step()
+    assert np.geterr() == before
+
+
+def test_plain_sgd_keeps_no_state():
+    optimizer = optim.SGD([one_weight()])
+    optimizer.step()
+    assert optimizer.state_dict()["state"] == {}
+
+
+def test_many_groups_are_searched_for_repeats_only_once():
+    with mock.patch.object(optim.checks, "no_repeats") as search:
+        optim.SGD([{"params": one_weight()} for _ in range(5)])
+    assert search.call_count == 1
+
+
+def test_a_repeated_parameter_is_not_added():
+    weight = one_weight()
+    optimizer = optim.SGD([weight])
+    with pytest.raises(InputError, match="more than one"):
+        optimizer.add_param_group({"params": weight})
+    assert len(optimizer.param_groups) == 1
+
+
+def test_overrides_are_honoured():
+    class Doubling(optim.SGD):
+        def add_param_group(self, group):
+            super().add_param_group(group)
+            group["lr"] *= 2
+
+        def __setstate__(self, state):
+            super().__setstate__(state)
+            self.param_groups[0].setdefault("weight_decay", 1)
+
+    weight = one_weight()
+    optimizer = Doubling([weight], 0.125)
+    old = optimizer.state_dict()
+    del old["param_groups"][0]["weight_decay"]
+    optimizer.load_state_dict(old)
+    optimizer.step()
+    assert weight.item() == 1 - 0.25 * (2 + 1)
+    assert copy.deepcopy(optimizer).param_groups[0]["lr"] == 0.25
+
+
+def test_an_override_that_would_do_nothing_is_refused():
+    with pytest.raises(TypeError, match="_init_group.*override step"):
+        type("Mine", (optim.Adam,), {"_init_group": print})
+
+
+def test_adamw_stays_adamw_with_adams_state():
+    weight = one_weight()
+    optimizer = optim.AdamW([weight])
+    optimizer.load_state_dict(optim.Adam([weight], 0.1, weight_decay=1).state_dict())
+    optimizer.step()
+    assert weight.item() == pytest.approx(0.8)
+
+
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_diverging_run_gives_nan_and_no_warning(kind):
     weight = one_weight(np.inf, np.inf)
     kind([weight], weight_decay=1).step()
@@ -234,11 +369,14 @@ def test_state_from_before_a_cast_is_refused():
         ("SGD([[1.0]], 0.1)", "not a list"),
         ("SGD([ps[0] * 2], 0.1)", "non-leaf"),
         ("SGD([{'params': ps}, {'params': ps[0]}])", "more than one"),
+        ("SGD([('a', ps[0]), ps[1]])", "with names, or all without"),
+        ("SGD([{'params': ps[0]}, {'params': [('b', ps[1])]}])", "with names, or all without"),
         ("SGD(ps, -0.1)", "lr.*-0.1"),
         ("SGD(ps, momentum=-1)", "momentum"),
         ("SGD(ps, nesterov=True)", "Nesterov"),
         ("SGD(ps, differentiable=True)", "differentiable"),
         ("Adam(ps, betas=(0.9, 1.0))", "betas"),
+        ("Adam(ps, betas=(0.9, ps[2].detach() * 0))", "both floats or both tensors"),
         ("Adam(ps, capturable=True)", "capturable"),
         ("AdamW([{'params': ps, 'eps': -1}])", "eps"),
         ("Adadelta(ps, rho=1.1)", "rho"),

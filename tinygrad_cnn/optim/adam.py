@@ -1,17 +1,46 @@
 """Adam: momentum, with each weight's step scaled by the usual size of its gradient."""
 
+import math
+from typing import Any
+
+import numpy as np
+
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.kernels.steps import adam_step
-from tinygrad_cnn.optim.optimizer import (
-    GradientOptimizer,
-    Group,
-    Params,
-    State,
-    count_step,
-    remembered,
-    settings,
-)
+from tinygrad_cnn.kernels.steps import Settings, Written, apply_update, assign
+from tinygrad_cnn.optim.optimizer import Closure, GradientOptimizer, Group, Params, keywords
+from tinygrad_cnn.tensors import Tensor
+
+
+def adam_update(
+    weights: Array,
+    gradient: Array,
+    mean: Array,
+    square: Array,
+    peak: Array | None,
+    settings: Settings,
+) -> Written:
+    """Step number `step` = 1, 2, ... for one parameter, in place.
+
+    `mean` and `square` are running averages of the gradient and of its square. They start at 0, so
+    each is divided by 1 − beta ** step. `peak` is None except in AMSGrad.
+    """
+    lr, beta1, beta2, step = settings.lr, settings.beta1, settings.beta2, settings.step
+    if settings.weight_decay and settings.decoupled_weight_decay:  # AdamW
+        weights *= 1 - lr * settings.weight_decay
+    elif settings.weight_decay:
+        gradient = gradient + settings.weight_decay * weights
+    mean += (1 - beta1) * (gradient - mean)
+    square *= beta2
+    square += (1 - beta2) * gradient * gradient
+    size = square
+    if peak is not None:  # use the largest square so far
+        size = peak = assign(peak, np.maximum(square, peak))
+    spread = np.sqrt(size) / math.sqrt(1 - beta2**step) + settings.eps
+
+    weights -= lr / (1 - beta1**step) * mean / spread
+
+    return weights, mean, square, peak
 
 
 class Adam(GradientOptimizer):
@@ -19,6 +48,23 @@ class Adam(GradientOptimizer):
 
     `betas` say how much of each average a step keeps. `amsgrad` uses the largest v so far.
     """
+
+    def step(self, closure: Closure | None = None) -> Any:
+        """Run `adam_update` on each parameter with a gradient, as `SGD.step` does."""
+        loss = self._run_closure(closure)
+        names = "lr", "eps", "weight_decay", "decoupled_weight_decay"
+        for group, settings in self._each_group(*names):
+            settings.beta1, settings.beta2 = map(float, group["betas"])
+            for parameter, weights, gradient in self._each_parameter(group):
+                state = self.state[parameter]
+                settings.step = self._count_step(state)
+                mean = self._remembered(state, "exp_avg", weights)
+                square = self._remembered(state, "exp_avg_sq", weights)
+                peak = None
+                if group["amsgrad"]:
+                    peak = self._remembered(state, "max_exp_avg_sq", weights)
+                apply_update(weights, gradient, [mean, square, peak], adam_update, settings)
+        return loss
 
     def __init__(
         self,
@@ -36,33 +82,18 @@ class Adam(GradientOptimizer):
         fused: bool | None = None,
         decoupled_weight_decay: bool = False,
     ) -> None:
-        super().__init__(params, settings(locals()))
+        super().__init__(params, keywords(locals()))
 
     def _check(self, group: Group) -> None:
         super()._check(group)
         if len(group["betas"]) != 2 or not all(0 <= beta < 1 for beta in group["betas"]):
             raise InputError(f"betas must be two numbers in [0, 1); got {group['betas']}")
-
-    def _update(self, weights: Array, gradient: Array, state: State, group: Group) -> None:
-        step = count_step(state)
-        adam_step(
-            weights,
-            gradient,
-            remembered(state, "exp_avg", weights),
-            remembered(state, "exp_avg_sq", weights),
-            remembered(state, "max_exp_avg_sq", weights) if group["amsgrad"] else None,
-            step,
-            float(group["lr"]),
-            float(group["betas"][0]),
-            float(group["betas"][1]),
-            float(group["eps"]),
-            float(group["weight_decay"]),
-            bool(group["decoupled_weight_decay"]),
-        )
+        if len({isinstance(beta, Tensor) for beta in group["betas"]}) > 1:
+            raise InputError(f"betas must be both floats or both tensors; got {group['betas']}")
 
 
 class AdamW(Adam):
-    """Adam whose weight decay shrinks the weights directly, and stays out of the averages."""
+    """weights −= lr · weight_decay · weights, then Adam's step: the decay is in neither average."""
 
     def __init__(
         self,
@@ -79,4 +110,9 @@ class AdamW(Adam):
         differentiable: bool = False,
         fused: bool | None = None,
     ) -> None:
-        super().__init__(params, **settings(locals()), decoupled_weight_decay=True)
+        super().__init__(params, **keywords(locals()), decoupled_weight_decay=True)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        for group in self.param_groups:  # also if the state was saved by Adam
+            group["decoupled_weight_decay"] = True

@@ -1,21 +1,41 @@
-"""Adam's forerunners. Each divides the gradient by some measure of its past size."""
+"""Adagrad, RMSprop and Adadelta. Each divides the gradient by some measure of its past size."""
+
+from typing import Any
+
+import numpy as np
 
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.kernels.steps import adadelta_step, adagrad_step, rmsprop_step
-from tinygrad_cnn.optim.optimizer import (
-    GradientOptimizer,
-    Group,
-    Params,
-    State,
-    count_step,
-    remembered,
-    settings,
-)
+from tinygrad_cnn.kernels.steps import Settings, Written, apply_update
+from tinygrad_cnn.optim.optimizer import Closure, GradientOptimizer, Group, Params, keywords
+
+
+def adagrad_update(weights: Array, gradient: Array, total: Array, settings: Settings) -> Written:
+    """One step for one parameter, in place. `total` is the sum of the squared gradients so far."""
+    if settings.weight_decay:
+        gradient = gradient + settings.weight_decay * weights
+    total += gradient * gradient
+    weights -= settings.lr * gradient / (np.sqrt(total) + settings.eps)
+    return weights, total
 
 
 class Adagrad(GradientOptimizer):
-    """weights −= lr · gradient / (√(the sum of all its squares so far) + eps)."""
+    """weights −= lr · gradient / (√(the sum of all its squares so far) + eps).
+
+    At step t = 1, 2, ... the rate is lr / (1 + (t − 1) · lr_decay).
+    """
+
+    def step(self, closure: Closure | None = None) -> Any:
+        """Run `adagrad_update` on each parameter with a gradient, as `SGD.step` does."""
+        loss = self._run_closure(closure)
+        for group, settings in self._each_group("eps", "weight_decay"):
+            for parameter, weights, gradient in self._each_parameter(group):
+                state = self.state[parameter]
+                slowdown = 1 + (self._count_step(state) - 1) * group["lr_decay"]
+                settings.lr = float(group["lr"] / slowdown)
+                total = self._remembered(state, "sum", weights, group["initial_accumulator_value"])
+                apply_update(weights, gradient, [total], adagrad_update, settings)
+        return loss
 
     def __init__(
         self,
@@ -31,19 +51,59 @@ class Adagrad(GradientOptimizer):
         differentiable: bool = False,
         fused: bool | None = None,
     ) -> None:
-        super().__init__(params, settings(locals()))
+        super().__init__(params, keywords(locals()))
 
-    def _update(self, weights: Array, gradient: Array, state: State, group: Group) -> None:
-        lr = group["lr"] / (1 + (count_step(state) - 1) * group["lr_decay"])
-        total = remembered(state, "sum", weights, group["initial_accumulator_value"])
-        adagrad_step(weights, gradient, total, float(lr), *_floats(group, "eps", "weight_decay"))
+
+def rmsprop_update(
+    weights: Array,
+    gradient: Array,
+    square: Array,
+    velocity: Array | None,
+    mean: Array | None,
+    settings: Settings,
+) -> Written:
+    """One step for one parameter, in place. `square` is a running average of gradient².
+
+    `velocity` is None without momentum, and `mean` is None unless `centered` is set.
+    """
+    alpha = settings.alpha
+    if settings.weight_decay:
+        gradient = gradient + settings.weight_decay * weights
+    square *= alpha
+    square += (1 - alpha) * gradient * gradient
+    variance = square
+    if mean is not None:
+        mean += (1 - alpha) * (gradient - mean)
+        variance = square - mean * mean
+    change = gradient / (np.sqrt(variance) + settings.eps)
+    if velocity is not None:
+        velocity *= settings.momentum
+        velocity += change
+        change = velocity
+    weights -= settings.lr * change
+    return weights, square, velocity, mean
 
 
 class RMSprop(GradientOptimizer):
     """weights −= lr · gradient / (√(a running average of its square) + eps).
 
-    `centered` subtracts the squared average gradient first, which leaves a variance.
+    `alpha` says how much of the average a step keeps. `centered` subtracts the squared average
+    gradient first, which leaves a variance.
     """
+
+    def step(self, closure: Closure | None = None) -> Any:
+        """Run `rmsprop_update` on each parameter with a gradient, as `SGD.step` does."""
+        loss = self._run_closure(closure)
+        for group, settings in self._each_group("lr", "alpha", "eps", "weight_decay", "momentum"):
+            for parameter, weights, gradient in self._each_parameter(group):
+                state = self.state[parameter]
+                self._count_step(state)
+                square, velocity = self._remembered(state, "square_avg", weights), None
+                if settings.momentum:
+                    velocity = self._remembered(state, "momentum_buffer", weights)
+                mean = self._remembered(state, "grad_avg", weights) if group["centered"] else None
+                apply_update(weights, gradient, [square, velocity, mean], rmsprop_update, settings)
+        return loss
 
     def __init__(
         self,
@@ -59,22 +119,45 @@ class RMSprop(GradientOptimizer):
         maximize: bool = False,
         differentiable: bool = False,
     ) -> None:
-        super().__init__(params, settings(locals()))
+        super().__init__(params, keywords(locals()))
 
-    def _update(self, weights: Array, gradient: Array, state: State, group: Group) -> None:
-        count_step(state)
-        rmsprop_step(
-            weights,
-            gradient,
-            remembered(state, "square_avg", weights),
-            remembered(state, "momentum_buffer", weights) if group["momentum"] else None,
-            remembered(state, "grad_avg", weights) if group["centered"] else None,
-            *_floats(group, "lr", "alpha", "eps", "weight_decay", "momentum"),
-        )
+
+def adadelta_update(
+    weights: Array, gradient: Array, square: Array, change_square: Array, settings: Settings
+) -> Written:
+    """One step for one parameter, in place.
+
+    `square` and `change_square` are running averages of gradient² and of change².
+    """
+    rho, eps = settings.rho, settings.eps
+    if settings.weight_decay:
+        gradient = gradient + settings.weight_decay * weights
+    square *= rho
+    square += (1 - rho) * gradient * gradient
+    change = gradient * np.sqrt((change_square + eps) / (square + eps))
+    change_square *= rho
+    change_square += (1 - rho) * change * change
+    weights -= settings.lr * change
+    return weights, square, change_square
 
 
 class Adadelta(GradientOptimizer):
-    """RMSprop whose step is also scaled by the size of past steps, so that `lr=1` suits most."""
+    """weights −= lr · Δ, where Δ = gradient · √((average Δ² + eps) / (average gradient² + eps)).
+
+    `rho` says how much of each average a step keeps. Past steps set the scale, so `lr` can be 1.
+    """
+
+    def step(self, closure: Closure | None = None) -> Any:
+        """Run `adadelta_update` on each parameter with a gradient, as `SGD.step` does."""
+        loss = self._run_closure(closure)
+        for group, settings in self._each_group("lr", "rho", "eps", "weight_decay"):
+            for parameter, weights, gradient in self._each_parameter(group):
+                state = self.state[parameter]
+                self._count_step(state)
+                square = self._remembered(state, "square_avg", weights)
+                change_square = self._remembered(state, "acc_delta", weights)
+                apply_update(weights, gradient, [square, change_square], adadelta_update, settings)
+        return loss
 
     def __init__(
         self,
@@ -89,23 +172,9 @@ class Adadelta(GradientOptimizer):
         maximize: bool = False,
         differentiable: bool = False,
     ) -> None:
-        super().__init__(params, settings(locals()))
+        super().__init__(params, keywords(locals()))
 
     def _check(self, group: Group) -> None:
         super()._check(group)
         if group["rho"] > 1:
             raise InputError(f"Adadelta's rho must be at most 1; got {group['rho']}")
-
-    def _update(self, weights: Array, gradient: Array, state: State, group: Group) -> None:
-        count_step(state)
-        adadelta_step(
-            weights,
-            gradient,
-            remembered(state, "square_avg", weights),
-            remembered(state, "acc_delta", weights),
-            *_floats(group, "lr", "rho", "eps", "weight_decay"),
-        )
-
-
-def _floats(group: Group, *names: str) -> list[float]:
-    return [float(group[name]) for name in names]

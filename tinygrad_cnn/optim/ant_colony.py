@@ -3,7 +3,7 @@
 import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.optim.optimizer import Group, Params, settings
+from tinygrad_cnn.optim.optimizer import Group, Params, keywords
 from tinygrad_cnn.optim.search import PopulationOptimizer
 
 
@@ -25,7 +25,7 @@ class AntColony(PopulationOptimizer):
         evaporation: float = 0.85,
         spread: float = 0.3,
     ) -> None:
-        super().__init__(params, settings(locals()))
+        super().__init__(params, keywords(locals()))
 
     def _check(self, group: Group) -> None:
         super()._check(group)

@@ -6,15 +6,14 @@ from tinygrad_cnn.autograd.functional import grad
 from tinygrad_cnn.engine import enable_grad
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.optim.optimizer import Group, Params
-from tinygrad_cnn.optim.search import Closure, SearchOptimizer, as_vector, loss_at, single_number
+from tinygrad_cnn.optim.optimizer import Closure, Group, Params
+from tinygrad_cnn.optim.search import SearchOptimizer, as_vector, loss_at, single_number
 from tinygrad_cnn.tensors import Tensor
 
 # The dampings to try in turn, as shares of the largest curvature: none, then 1e-9 to 1e6.
 DAMPINGS = [0.0, *np.logspace(-9, 6, 31)]
-TRUST = (
-    0.25  # a step is good enough once the loss falls by this share of what the parabola promised
-)
+# A step is good enough once the loss falls by this share of what the parabola promised.
+TRUST = 0.25
 
 
 class Newton(SearchOptimizer):

@@ -5,9 +5,9 @@ only returns the loss: `optimizer.step(lambda: F.mse_loss(model(x), y))`.
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -15,12 +15,10 @@ from tinygrad_cnn import tensors as T
 from tinygrad_cnn.engine import no_grad
 from tinygrad_cnn.errors import GradientError, InputError
 from tinygrad_cnn.kernels.arrays import Array, array_module
-from tinygrad_cnn.optim.optimizer import Group, Optimizer
+from tinygrad_cnn.optim.optimizer import Closure, Group, Optimizer
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.tensors.devices import on_host
 from tinygrad_cnn.tensors.dtypes import require_floating
-
-Closure: TypeAlias = Callable[[], Any]
 
 
 def as_vector(tensors: Iterable[Tensor]) -> Array:
@@ -47,6 +45,7 @@ def loss_at(point: Array, parameters: list[Tensor], closure: Closure) -> float:
 
 
 def single_number(loss: Any) -> Any:
+    """Return what the closure gave, if that is one number."""
     if loss is None or np.prod(getattr(loss, "shape", ())) != 1:
         got = "None" if loss is None else f"shape {tuple(loss.shape)}"
         raise InputError(f"the closure must return the loss, one number, but returned {got}")
@@ -97,6 +96,7 @@ class SearchOptimizer(Optimizer):
             raise InputError(f"{name} has no {sorted(unknown)}, only {sorted(self.defaults)}")
 
     def add_param_group(self, param_group: Group) -> None:
+        """There can be only one group, since a point holds all the parameters."""
         if self.param_groups:
             raise InputError(
                 f"{type(self).__name__} moves all parameters together; pass one list, not groups"

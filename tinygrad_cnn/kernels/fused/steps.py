@@ -1,44 +1,55 @@
-"""Each formula of `kernels/steps.py`, compiled into one pass where NumPy takes a pass a term."""
+"""An optimizer's formula, compiled into one pass where NumPy takes a pass for each term."""
 
 import functools
-from collections.abc import Callable
+import hashlib
+from collections import namedtuple
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from numba import types
 
-from tinygrad_cnn.kernels import steps
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.kernels.fused.runtime.layout import readable
 from tinygrad_cnn.kernels.fused.runtime.threads import cut, parallel
 from tinygrad_cnn.kernels.fused.simd import lanes
 from tinygrad_cnn.kernels.fused.simd.vectors import LANES, Argument, Emitter, Vector, instruction
+from tinygrad_cnn.kernels.steps import Formula, Settings
+
+
+def apply_update(
+    weights: Array,
+    gradient: Array,
+    state: Sequence[Array | None],
+    formula: Formula,
+    settings: Settings,
+) -> Any:
+    """The fused form, for weights and state that lie in C order."""
+    written = (weights, *state)
+    if not all(a is None or (a.flags.carray and a.shape == gradient.shape) for a in written):
+        return NotImplemented
+    run = _compiled(formula, tuple(vars(settings)))
+    flat = tuple([None if array is None else array.ravel() for array in written])
+    numbers = tuple(map(float, vars(settings).values()))
+    run(*cut(gradient.size), readable(gradient).ravel(), flat, numbers)
+    return written
 
 
 @functools.cache
-def __getattr__(name: str) -> Callable[..., Any]:
-    """The fused form of the definition called `name`."""
-    definition = getattr(steps, name).__wrapped__
-    formula = lanes.vectorised(definition)
-    arrays = sum(kind in (Array, Array | None) for kind in definition.__annotations__.values())
+def _compiled(formula: Formula, names: tuple[str, ...]) -> Callable[..., None]:
+    """A parallel loop around `formula`, for settings with these names."""
+    on_vectors, code = lanes.vectorised(formula), formula.__code__
+    named: Any = namedtuple("named", names)  # type: ignore[misc]
 
-    def loop(task: int, each: int, gradient: Array, written: Any, settings: Any) -> None:
-        end = min((task + 1) * each, len(gradient))
+    def loop(task: int, each: int, gradient: Array, written: Any, numbers: Any) -> None:
+        end, settings = min((task + 1) * each, len(gradient)), named(*numbers)
         for i in range(task * each, end, LANES):
             inputs = _load_all((written[0], gradient) + written[1:], i, end - i)
-            _store_all(written, i, formula(*(inputs + settings)), end - i)
+            _store_all(written, i, on_vectors(*(inputs + (settings,))), end - i)
 
-    loop.__qualname__ = name  # names its machine code
-    run = parallel(loop)
-
-    def fused(*args: Any) -> Any:
-        gradient, written = args[1], (args[0], *args[2:arrays])
-        if not all(a is None or (a.flags.carray and a.shape == gradient.shape) for a in written):
-            return NotImplemented
-        flat = tuple([None if array is None else array.ravel() for array in written])
-        run(*cut(gradient.size), readable(gradient).ravel(), flat, tuple(map(float, args[arrays:])))
-        return written
-
-    return fused
+    # The disk cache goes by this name, so an edited formula must get another.
+    digest = hashlib.sha256(repr((code.co_code, code.co_consts, code.co_names, names)).encode())
+    loop.__qualname__ = f"{formula.__name__}_{digest.hexdigest()[:16]}"
+    return parallel(loop)
 
 
 def _vectors(arrays: Any, *_: Any) -> Any:

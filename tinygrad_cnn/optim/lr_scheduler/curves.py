@@ -1,6 +1,7 @@
 """Schedules that follow a fixed curve: rate = first rate · curve(step)."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 
 from tinygrad_cnn.errors import InputError
@@ -15,7 +16,6 @@ class _Curve(LRScheduler):
     """
 
     eta_min = 0.0  # the rate where the curve is 0
-    _drops_on_resume = False  # whether a run resumed by `last_epoch` takes that step's change
 
     def _curve(self, step: float) -> float:
         raise NotImplementedError
@@ -23,23 +23,32 @@ class _Curve(LRScheduler):
     def _scaled(self, rates: list[float], factor: float) -> list[float]:
         return [self.eta_min + (rate - self.eta_min) * factor for rate in rates]
 
-    def _rates_after_jump(self) -> list[float]:
+    def _get_closed_form_lr(self) -> list[float]:
         return self._scaled(self.base_lrs, self._curve(self.last_epoch))
 
     def get_lr(self) -> list[float]:
+        """The current rates, times curve(step) / curve(step − 1)."""
         step = self.last_epoch
-        if step and self._step_count == 1 and not self._drops_on_resume:
-            return self._rates()
+        if step and self._step_count == 1:
+            return self._resumed()
         before = self._curve(step - 1) if step else 1
         if before == 0:
-            return self._rates_after_jump()
+            return self._get_closed_form_lr()
         return self._scaled(self._rates(), self._curve(step) / before)
+
+    def _resumed(self) -> list[float]:
+        """The first rates of a run that `last_epoch` resumes.
+
+        A rate that is still the first one, or that of the step before, goes to its place on the
+        curve. Any other was saved at this very step, so it stays.
+        """
+        before = self._scaled(self.base_lrs, self._curve(self.last_epoch - 1))
+        rows = zip(self._rates(), self.base_lrs, before, self._get_closed_form_lr(), strict=False)
+        return [now if r == first or math.isclose(r, old) else r for r, first, old, now in rows]
 
 
 class StepLR(_Curve):
-    """Multiply the rate by `gamma` every `step_size` steps."""
-
-    _drops_on_resume = True
+    """rate = first rate · gamma ** (step // step_size): one drop every `step_size` steps."""
 
     def __init__(
         self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1
@@ -52,9 +61,7 @@ class StepLR(_Curve):
 
 
 class MultiStepLR(_Curve):
-    """Multiply the rate by `gamma` at each of `milestones`."""
-
-    _drops_on_resume = True
+    """rate = first rate · gamma ** (the number of `milestones` reached)."""
 
     def __init__(
         self,
@@ -67,11 +74,12 @@ class MultiStepLR(_Curve):
         super().__init__(optimizer, last_epoch)
 
     def _curve(self, step: float) -> float:
-        return self.gamma ** sum(milestone <= step for milestone in self.milestones)
+        milestones = Counter(self.milestones).elements()  # PyTorch saves them as a Counter
+        return self.gamma ** sum(milestone <= step for milestone in milestones)
 
 
 class ExponentialLR(_Curve):
-    """Multiply the rate by `gamma` at every step."""
+    """rate = first rate · gamma ** step."""
 
     def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
         self.gamma = gamma
@@ -83,8 +91,6 @@ class ExponentialLR(_Curve):
 
 class ConstantLR(_Curve):
     """Hold the rate at `factor` of itself for the first `total_iters` steps."""
-
-    _drops_on_resume = True
 
     def __init__(
         self,
@@ -128,7 +134,7 @@ class LinearLR(_Curve):
 
 
 class PolynomialLR(_Curve):
-    """Fall to zero as (1 − step / total_iters) ** power."""
+    """rate = first rate · (1 − step / total_iters) ** power, and 0 after `total_iters`."""
 
     def __init__(
         self, optimizer: Optimizer, total_iters: int = 5, power: float = 1.0, last_epoch: int = -1
@@ -141,7 +147,7 @@ class PolynomialLR(_Curve):
 
 
 class CosineAnnealingLR(_Curve):
-    """Fall to `eta_min` along half a cosine wave of `T_max` steps."""
+    """rate = eta_min + (first rate − eta_min) · (1 + cos(π · step / T_max)) / 2."""
 
     def __init__(
         self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1

@@ -25,6 +25,7 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
+        """eta_min + (first rate − eta_min) · (1 + cos(π · the share of this fall done)) / 2."""
         step, period = self.last_epoch, self.T_0
         while self.T_mult > 1 and step >= period:
             step, period = step - period, period * self.T_mult
@@ -92,6 +93,7 @@ class OneCycleLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
+        """The rates between the two corners around this step. It also sets the momentum."""
         step = self.last_epoch
         if step > self.total_steps:
             raise InputError(
@@ -103,19 +105,18 @@ class OneCycleLR(LRScheduler):
         start, start_rate, start_momentum = self.corners[phase - 1]
         end, end_rate, end_momentum = self.corners[phase]
         progress = (step - start) / (end - start) if end != start else 1
-        left = cosine_fall(progress) if self.anneal_strategy == "cos" else 1 - progress
 
         rates = []
         for group in self.optimizer.param_groups:
-            rates.append(_blend(group[start_rate], group[end_rate], left))
+            rates.append(self._anneal_func(group[start_rate], group[end_rate], progress))
             if self.cycle_momentum:
-                momentum = _blend(group[start_momentum], group[end_momentum], left)
+                momentum = self._anneal_func(group[start_momentum], group[end_momentum], progress)
                 if "betas" in group:
                     group["betas"] = (momentum, group["betas"][1])
                 else:
                     group["momentum"] = momentum
         return rates
 
-
-def _blend(start: float, end: float, left: float) -> float:
-    return end + (start - end) * left
+    def _anneal_func(self, start: float, end: float, progress: float) -> float:
+        left = cosine_fall(progress) if self.anneal_strategy == "cos" else 1 - progress
+        return end + (start - end) * left

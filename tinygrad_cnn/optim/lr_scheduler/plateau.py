@@ -34,32 +34,47 @@ class ReduceLROnPlateau(LRScheduler):
         self.mode, self.factor, self.patience, self.eps = mode, factor, patience, eps
         self.threshold, self.threshold_mode, self.cooldown = threshold, threshold_mode, cooldown
         self.min_lrs = self._per_group("min_lr", min_lr)
-        self.best = math.inf if mode == "min" else -math.inf
-        self.last_epoch = self.num_bad_epochs = self.cooldown_counter = 0
-        self._last_lr = self._rates()
+        self.last_epoch, self._last_lr = 0, self._rates()
+        self._reset()
 
-    def _improves(self, metric: float) -> bool:
-        margin = -self.threshold if self.mode == "min" else self.threshold
-        bar = self.best * (1 + margin) if self.threshold_mode == "rel" else self.best + margin
-        return metric < bar if self.mode == "min" else metric > bar
+    def _reset(self) -> None:
+        self.best = math.inf if self.mode == "min" else -math.inf
+        self.num_bad_epochs = self.cooldown_counter = 0
 
-    def step(self, metrics: SupportsFloat) -> None:  # type: ignore[override]
+    def step(self, metrics: SupportsFloat, epoch: int | None = None) -> None:  # type: ignore[override]
         """Take this epoch's metric, such as the validation loss."""
-        metric = float(metrics)
-        self.last_epoch += 1
-        if self._improves(metric):
+        metric, self.optimizer._loaded_groups = float(metrics), None
+        self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
+        if self._is_better(metric, self.best):
             self.best, self.num_bad_epochs = metric, 0
         else:
             self.num_bad_epochs += 1
-        if self.cooldown_counter > 0:
+        if self.in_cooldown:
             self.cooldown_counter -= 1
             self.num_bad_epochs = 0
-
-        rates = self._rates()
         if self.num_bad_epochs > self.patience:
+            self._reduce_lr(self.last_epoch)
             self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
-            for i, rate in enumerate(rates):
-                floor = self.min_lrs[min(i, len(self.min_lrs) - 1)]  # groups may have been added
-                reduced = max(rate * self.factor, floor)
-                rates[i] = reduced if rate - reduced > self.eps else rate
-        self._set_rates(rates)
+        self._last_lr = self._rates()
+
+    @property
+    def in_cooldown(self) -> bool:
+        """Whether the rate was reduced within the last `cooldown` steps."""
+        return self.cooldown_counter > 0
+
+    def is_better(self, a: float, best: float) -> bool:
+        """Whether the metric `a` beats `best` by more than `threshold`."""
+        margin = -self.threshold if self.mode == "min" else self.threshold
+        bar = best * (1 + margin) if self.threshold_mode == "rel" else best + margin
+        return a < bar if self.mode == "min" else a > bar
+
+    def _is_better(self, a: float, best: float) -> bool:
+        """PyTorch's newer name for `is_better`. A subclass may override either."""
+        return self.is_better(a, best)
+
+    def _reduce_lr(self, epoch: float) -> None:
+        for i, group in enumerate(self.optimizer.param_groups):
+            floor = self.min_lrs[min(i, len(self.min_lrs) - 1)]  # groups may have been added
+            reduced = max(group["lr"] * self.factor, floor)
+            if group["lr"] - reduced > self.eps:
+                group["lr"] = reduced
