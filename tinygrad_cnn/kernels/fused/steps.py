@@ -48,7 +48,7 @@ def _compiled(formula: Formula, names: tuple[str, ...]) -> Callable[..., None]:
 
     # The disk cache goes by this name, so an edited formula must get another.
     digest = hashlib.sha256(repr((code.co_code, code.co_consts, code.co_names, names)).encode())
-    loop.__qualname__ = f"{formula.__name__}_{digest.hexdigest()[:16]}"
+    loop.__name__ = loop.__qualname__ = f"{formula.__name__}_{digest.hexdigest()[:16]}"
     return parallel(loop)
 
 
