@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tests.kernels.layers import assert_close, cases, make_case
 from tests.kernels.layouts import normal
-from tinygrad_cnn.kernels import columns, convolution
+from tinygrad_cnn.kernels import columns, convolution, pieces
 from tinygrad_cnn.kernels.dispatch import use_kernels
 from tinygrad_cnn.kernels.geometry import Window
 
@@ -32,10 +32,10 @@ def by_loops(x, weight, bias, g, window, groups):
     return out + (0 if bias is None else bias[:, None, None]), dx, dw
 
 
-@settings(max_examples=40)
+@settings(max_examples=60)
 @given(small_cases, st.sampled_from([1, 200, 2000, 10**6]))
-def test_any_size_of_band_gives_what_the_loops_give(case, band):
-    with use_kernels("numpy"), mock.patch.object(convolution, "_band_elements", lambda _: band):
+def test_any_size_of_piece_gives_what_the_loops_give(case, entries):
+    with use_kernels("numpy"), mock.patch.object(pieces, "CPU_ENTRIES", entries):
         for got, expected in zip(case.results(), by_loops(*case.double()), strict=True):
             assert got.dtype == np.float32
             assert_close(got, expected, 1e-5)
@@ -73,9 +73,28 @@ def test_the_dtype_is_kept(dtype):
     assert [result.dtype for result in case.results()] == [dtype] * 3
 
 
-@pytest.mark.parametrize("mode", ["numpy", "fused"])
-def test_the_whole_matrix_of_columns_is_never_built(mode):
-    case = make_case((64, 4, 64, 64), 2, Window.of(7))
+@pytest.mark.parametrize("entries", [1, 300, 10**6])
+def test_a_sum_of_zeros_is_exactly_zero(entries):
+    case = make_case((2, 3, 9, 8), 4, Window.of(3, padding=1), bias=False)
+    x, g = np.zeros_like(case.x), np.zeros_like(case.g)
+    x[1, 2, 4, 4], g[1, :, 4, 5] = 3, 5
+    with use_kernels("numpy"), mock.patch.object(pieces, "CPU_ENTRIES", entries):
+        results = case._replace(x=x, g=g).results()
+    assert [np.count_nonzero(result) for result in results] == [4 * 9, 3 * 9, 4]
+
+
+@pytest.mark.parametrize(
+    ("mode", "shape", "kernel"),
+    [
+        ("fused", (64, 4, 64, 64), (7, 7)),
+        ("numpy", (64, 4, 64, 64), (7, 7)),
+        ("numpy", (1, 4, 512, 512), (7, 7)),
+        ("numpy", (1, 4, 1, 2**18), (1, 49)),
+    ],
+    ids=["fused", "many images", "one large image", "one long row"],
+)
+def test_the_whole_matrix_is_never_built(mode, shape, kernel):
+    case = make_case(shape, 2, Window.of(kernel))
     whole = 49 * case.x.nbytes
     with use_kernels(mode):
         case.results()  # Any compiling happens here.

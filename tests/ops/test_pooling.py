@@ -6,13 +6,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tinygrad_cnn as tg
+import tinygrad_cnn.nn.functional as F
 from tests.kernels.layouts import LAYOUTS, normal
 from tinygrad_cnn.errors import InputError
-from tinygrad_cnn.kernels import columns
+from tinygrad_cnn.kernels import pieces
 from tinygrad_cnn.kernels.dispatch import use_kernels
 from tinygrad_cnn.kernels.geometry import Window
 from tinygrad_cnn.kernels.pooling import max_indices
-from tinygrad_cnn.ops.pooling import avg_pool2d, max_pool2d, min_pool2d
+from tinygrad_cnn.kernels.pooling import max_pool2d as max_pool2d_and_winners
+from tinygrad_cnn.ops.pooling import avg_pool2d, from_winners, max_pool2d, min_pool2d
 
 nan, inf = np.nan, np.inf
 
@@ -37,7 +39,7 @@ def value_and_gradient(library, function, x):
 
 def assert_same(torch, ours, theirs, x):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(columns.BAND_ELEMENTS, "numpy", 200)  # so that there are many bands
+        patch.setattr(pieces, "CPU_ENTRIES", 200)  # so that there are many pieces
         got = value_and_gradient(tg, ours, x)
     for array, expected in zip(got, value_and_gradient(torch, theirs, x), strict=True):
         np.testing.assert_allclose(array, expected, atol=1e-12, strict=True)
@@ -48,9 +50,9 @@ def assert_same(torch, ours, theirs, x):
 def test_max_and_min_agree_with_pytorch_on_ties_and_nan(torch, window, size):
     x = np.random.default_rng(0).choice([-inf, -inf, -1, 1, 1, 2, 2, inf, nan], (2, 3, *size))
     pool = torch.nn.functional.max_pool2d
-    assert_same(torch, lambda t: max_pool2d(t, window), lambda t: pool(t, *window), x)
-    assert_same(torch, lambda t: min_pool2d(t, window), lambda t: -pool(-t, *window), x)
-    indices = pool(torch.tensor(x), *window, return_indices=True)[1].numpy()
+    assert_same(torch, lambda t: max_pool2d(t, window), lambda t: pool(t, *window[:5]), x)
+    assert_same(torch, lambda t: min_pool2d(t, window), lambda t: -pool(-t, *window[:5]), x)
+    indices = pool(torch.tensor(x), *window[:5], return_indices=True)[1].numpy()
     np.testing.assert_array_equal(max_indices(x, window), indices, strict=True)
 
 
@@ -65,6 +67,26 @@ def test_averages_agree_with_pytorch(torch, window, size, count_padding, divisor
     assert_same(torch, lambda t: avg_pool2d(t, window, count_padding, divisor), theirs, x)
 
 
+@settings(max_examples=40)
+@given(windows(pairs(1, 2)), pairs(7, 9), st.booleans(), st.sampled_from([1, 100, 1000]))
+def test_pieces_give_what_the_whole_gives(window, size, count_padding, entries):
+    x = np.random.default_rng(0).choice([-inf, -inf, -inf, 1, 2, nan], (3, 2, *size))
+    finite = normal(x.shape, dtype=np.float64)
+
+    def results():
+        return (
+            *value_and_gradient(tg, lambda t: max_pool2d(t, window), x),
+            *value_and_gradient(tg, lambda t: avg_pool2d(t, window, count_padding, None), finite),
+            from_winners(finite, max_pool2d_and_winners(x, window)[1], window),
+        )
+
+    whole = results()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pieces, "CPU_ENTRIES", entries)
+        for got, expected in zip(results(), whole, strict=True):
+            np.testing.assert_allclose(got, expected, atol=1e-12, strict=True)
+
+
 @pytest.mark.parametrize("kernels", ["numpy", "fused"])
 @pytest.mark.parametrize(
     ("image", "window", "out", "gradient"),
@@ -73,8 +95,9 @@ def test_averages_agree_with_pytorch(torch, window, size, count_padding, divisor
         ([[-inf, -inf]], Window.of(3, 1, 1), [[-inf, -inf]], [[2, 0]]),
         ([[1, 1], [1, 1]], Window.of(2, 2), [[1]], [[1, 0], [0, 0]]),
         ([[1, nan], [5, 2]], Window.of(2, 2), [[nan]], [[0, 1], [0, 0]]),
+        ([[nan, 1], [nan, inf]], Window.of(2, 2), [[nan]], [[0, 0], [1, 0]]),
     ],
-    ids=["padding never wins", "not even against -inf", "the first of equals wins", "NaN wins"],
+    ids=["padding never wins", "even against -inf", "first of equals", "NaN wins", "the last NaN"],
 )
 def test_who_wins(kernels, image, window, out, gradient):
     x = tg.tensor([[image]], dtype=tg.float32, requires_grad=True)
@@ -113,32 +136,39 @@ def test_an_empty_batch(pool):
     assert (out.shape, x.grad.shape) == ((0, 3, 2, 3), x.shape)
 
 
-def test_the_whole_column_matrix_is_never_built():
-    x = tg.tensor(normal((8, 8, 64, 64), dtype=np.float64), requires_grad=True)
+@pytest.mark.parametrize("mode", ["max", "avg"])
+@pytest.mark.parametrize("shape", [(8, 8, 64, 64), (1, 1, 512, 512)])
+def test_the_whole_matrix_is_never_built(mode, shape):
+    x = tg.tensor(normal(shape, dtype=np.float64), requires_grad=True)
     tracemalloc.start()
-    max_pool2d(x, Window.of(7, 1, 3)).sum().backward()
+    F.pool2d(x, 7, 1, 3, mode).sum().backward()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 12 * x.array.nbytes  # the columns would be 49 times x
 
 
+@pytest.mark.parametrize("mode", ["max", "avg", "min"])
 @pytest.mark.parametrize(
-    ("shape", "dtype", "window", "message"),
+    ("x", "window", "message"),
     [
-        ((4, 4), "f4", Window.of(2), r"\(batch, channels, height, width\) but got \(4, 4\)"),
-        ((1, 1, 4, 4), "bool", Window.of(2), "bool"),
-        ((1, 1, 4, 4), "f4", Window.of(5), r"kernel_size \(5, 5\).* does not fit"),
-        ((1, 1, 4, 4), "f4", Window.of(2, 2, 2), r"padding \(2, 2\) is more than half"),
-        ((1, 1, 1, 1), "f4", Window.of(2, 1, 1, 2), "a window of padding only"),
+        (tg.ones(4, 4), (2,), r"\(batch, channels, height, width\) .* got \(4, 4\)"),
+        (tg.ones(1, 1, 4, 4).bool(), (2,), "bool"),
+        (tg.ones(1, 1, 4, 4), (5,), r"kernel_size \(5, 5\).* does not fit"),
+        (tg.ones(1, 1, 4, 4), (2, 2, 2), r"padding \(2, 2\) is more than half"),
     ],
 )
-def test_impossible_pools(shape, dtype, window, message):
-    x = np.ones(shape, dtype)
-    for pool in max_pool2d, min_pool2d, lambda x, window: avg_pool2d(x, window, True, None):
-        with pytest.raises(InputError, match=message):
-            pool(x, window)
+def test_impossible_pools(mode, x, window, message):
+    with pytest.raises(InputError, match=message):
+        F.pool2d(x, *window, mode=mode)
 
 
-def test_a_divisor_of_zero():
+def test_a_window_of_padding_only():
+    with pytest.raises(InputError, match="a window of padding only"):
+        F.max_pool2d(tg.ones(1, 1, 1, 1), 2, 1, 1, 2)
+
+
+def test_impossible_averages():
     with pytest.raises(InputError, match="divisor_override"):
-        avg_pool2d(np.ones((1, 1, 2, 2)), Window.of(2), True, 0)
+        F.avg_pool2d(tg.ones(1, 1, 2, 2), 2, divisor_override=0)
+    with pytest.raises(InputError, match="floating-point"):
+        F.avg_pool1d(tg.ones(1, 1, 2).long(), 2)

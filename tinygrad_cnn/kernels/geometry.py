@@ -1,6 +1,7 @@
 """Where a sliding window sits: the arithmetic that convolution and pooling share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
 from numbers import Integral
 from typing import NamedTuple, TypeAlias
 
@@ -25,6 +26,8 @@ class Window(NamedTuple):
     Along either axis, kernel element `i` of output position `o` reads the input at
 
         o * stride + i * dilation - padding
+
+    So a kernel of 3 with stride 2 and padding 1 reads places -1, 0, 1, then 1, 2, 3, and so on.
     """
 
     kernel: Pair
@@ -32,6 +35,7 @@ class Window(NamedTuple):
     padding: Pair
     dilation: Pair
     ceil_mode: bool = False
+    end_padding: Pair | None = None  # below and to the right, for a piece cut out of an image
 
     @classmethod
     def of(
@@ -57,20 +61,22 @@ class Window(NamedTuple):
         (kernel_h, kernel_w), (dilation_h, dilation_w) = self.kernel, self.dilation
         return (kernel_h - 1) * dilation_h + 1, (kernel_w - 1) * dilation_w + 1
 
+    @lru_cache(maxsize=256)  # noqa: B019
     def output_size(self, height: int, width: int) -> Pair:
-        """Count the window's positions: (size + 2 * padding - extent) // stride + 1.
+        """Count the window's positions (OH, OW): (size + 2 · padding − extent) // stride + 1.
 
         With `ceil_mode`, a last window may overhang the edge, if it starts before the padding.
         """
         counts = []
-        for size, extent, stride, padding in zip(
-            (height, width), self.extent, self.stride, self.padding, strict=True
+        ends = self.end_padding or self.padding
+        for size, extent, stride, before, after in zip(
+            (height, width), self.extent, self.stride, self.padding, ends, strict=True
         ):
             overhang = stride - 1 if self.ceil_mode else 0
-            count = (size + 2 * padding + overhang - extent) // stride + 1
-            if self.ceil_mode and (count - 1) * stride >= size + padding:
+            count = (before + size + after + overhang - extent) // stride + 1
+            if self.ceil_mode and (count - 1) * stride >= before + size:
                 count -= 1
-            if count < 1 or size < 1:
+            if count < 1 or (size < 1 and not self.end_padding):  # a piece may be all padding
                 raise InputError(
                     f"kernel_size {self.kernel} with dilation {self.dilation} does not fit an "
                     f"input of size {(height, width)} with padding {self.padding}; "
@@ -79,25 +85,11 @@ class Window(NamedTuple):
             counts.append(count)
         return counts[0], counts[1]
 
+    @lru_cache(maxsize=256)  # noqa: B019
     def padded_size(self, height: int, width: int) -> Pair:
-        """The input's size with its padding, and with any overhang of `ceil_mode`."""
+        """The size of the input together with all the padding that a window reads."""
         out_h, out_w = self.output_size(height, width)
         return (
-            max(height + 2 * self.padding[0], (out_h - 1) * self.stride[0] + self.extent[0]),
-            max(width + 2 * self.padding[1], (out_w - 1) * self.stride[1] + self.extent[1]),
+            max(self.padding[0] + height, (out_h - 1) * self.stride[0] + self.extent[0]),
+            max(self.padding[1] + width, (out_w - 1) * self.stride[1] + self.extent[1]),
         )
-
-    def taps(self, rows: slice, cols: slice) -> Iterator[tuple[int, int, slice, slice]]:
-        """For each kernel element (i, j), yield the rows and columns of padded input it reads.
-
-        `rows` and `cols` select output positions, and have an explicit start and stop.
-        """
-        across = [self._reach(1, j, cols) for j in range(self.kernel[1])]
-        for i in range(self.kernel[0]):
-            down = self._reach(0, i, rows)
-            for j in range(self.kernel[1]):
-                yield i, j, down, across[j]
-
-    def _reach(self, axis: int, element: int, outputs: slice) -> slice:
-        stride, shift = self.stride[axis], element * self.dilation[axis]
-        return slice(outputs.start * stride + shift, outputs.stop * stride + shift, stride)

@@ -1,103 +1,112 @@
-"""Pooling: im2col, then one number from each window. Its gradient goes back through col2im.
+"""Pooling is im2col and one number from each row. Its gradient fills the rows, and ends in col2im.
 
-A window's *winner* is the kernel element, numbered i * kernel_w + j, that held its maximum.
+Each channel is pooled alone, as an image of its own. So here the matrix has N·C·OH·OW rows, each
+of kh·kw pixels. A row's *winner* is the place of its maximum. Element (i, j) has place i · kw + j.
+
+`@in_pieces` runs a definition on a few samples at a time, if its matrix would be too large.
+`@kernel` hands large inputs to a faster form, which computes the same.
 """
 
 import math
-from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array, Shape, array_module
-from tinygrad_cnn.kernels.columns import bands, blank, crop, fold, pad, unfold
+from tinygrad_cnn.kernels.columns import col2im, im2col
 from tinygrad_cnn.kernels.dispatch import kernel
-from tinygrad_cnn.kernels.elementwise import masked
 from tinygrad_cnn.kernels.geometry import Window
+from tinygrad_cnn.kernels.pieces import in_pieces
 
-Band = tuple[slice, slice, slice, slice]  # an index into the output (N, C, OH, OW)
-ALL = slice(None)
-SMALLEST_FUSED = 1024  # pixels; a definition here makes dozens of NumPy calls, so fusing pays early
+SMALLEST_FUSED = 1024  # pixels; a definition here makes many NumPy calls, so fusing pays early
 
 
 @kernel(large=lambda x, *_: x.size >= SMALLEST_FUSED)
+@in_pieces
 def max_pool2d(x: Array, window: Window) -> tuple[Array, Array]:
-    """Return each window's maximum and its winner, both (N, C, OH, OW).
-
-    The first of equals wins, NaN beats everything, and padding never wins.
-    """
+    """x (N, C, H, W) → each window's maximum and its winner, both (N, C, OH, OW)."""
     lowest = -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
-    out, winners = _outputs(x, window, x.dtype), _outputs(x, window, winner_dtype(window))
-    out[...] = lowest
-    winners[...] = array_module(x).asarray(first_elements(x.shape[2:], window))
-    for band, columns in _columns(x, window, lowest):
-        best, winner = out[band], winners[band]
-        for element, values in enumerate(columns):
-            better = (values > best) | (values != values)
-            np.maximum(winner, better * winner.dtype.type(element), out=winner)
-            np.maximum(best, values, out=best)
-    return out, winners
+    rows = im2col(x.reshape(_planes(x.shape)), window, fill=lowest)
+    out = rows.max(axis=1).reshape(*x.shape[:2], *window.output_size(*x.shape[2:]))
+    return out, _argmax(rows, out, x.shape[2:], window)
+
+
+@kernel(large=lambda upstream, winners, shape, window: math.prod(shape) >= SMALLEST_FUSED)
+@in_pieces
+def to_winners(upstream: Array, winners: Array, input_shape: Shape, window: Window) -> Array:
+    """Give each window's gradient to the pixel that won it: (N, C, OH, OW) → (N, C, H, W)."""
+    rows = np.zeros_like(upstream, shape=(upstream.size, math.prod(window.kernel)))
+    rows[_at(winners)] = upstream.ravel()
+    return col2im(rows, _planes(input_shape), window).reshape(input_shape)
+
+
+@kernel(large=lambda x, *_: x.size >= SMALLEST_FUSED)
+@in_pieces
+def avg_pool2d(x: Array, window: Window, count_padding: bool, divisor: int | None) -> Array:
+    """x (N, C, H, W) → each window's sum over its count (see `divisors`), (N, C, OH, OW)."""
+    counts = array_module(x).asarray(divisors(x.shape[2:], window, count_padding, divisor), x.dtype)
+    rows = im2col(x.reshape(_planes(x.shape)), window)
+    return rows.sum(axis=1).reshape(*x.shape[:2], *counts.shape) / counts
+
+
+@kernel(large=lambda upstream, shape, *_: math.prod(shape) >= SMALLEST_FUSED)
+@in_pieces
+def avg_pool2d_grad(
+    upstream: Array, input_shape: Shape, window: Window, count_padding: bool, divisor: int | None
+) -> Array:
+    """Share each window's gradient equally among its pixels: (N, C, OH, OW) → (N, C, H, W)."""
+    counts = divisors(input_shape[2:], window, count_padding, divisor)
+    shares = upstream / array_module(upstream).asarray(counts, upstream.dtype)
+    rows = np.broadcast_to(shares.reshape(-1, 1), (shares.size, math.prod(window.kernel)))
+    return col2im(rows, _planes(input_shape), window).reshape(input_shape)
 
 
 def min_pool2d(x: Array, window: Window) -> tuple[Array, Array]:
-    """Return each window's minimum and its winner: min(x) = -max(-x)."""
+    """x (N, C, H, W) → each window's minimum and its winner, by min(x) = −max(−x)."""
     reverse = np.negative if x.dtype.kind == "f" else np.invert  # -x would overflow an integer
     out, winners = max_pool2d(reverse(x), window)
     return reverse(out), winners
 
 
-@kernel(large=lambda upstream, winners, shape, window: math.prod(shape) >= SMALLEST_FUSED)
-def to_winners(upstream: Array, winners: Array, input_shape: Shape, window: Window) -> Array:
-    """Add each window's `upstream` to the pixel that won it: (N, C, OH, OW) -> (N, C, H, W)."""
-    elements = _elements(winners, window)
-    return _col2im(
-        lambda band: masked(upstream[band], winners[band] == elements),
-        upstream,
-        input_shape,
-        window,
-    )
-
-
+@in_pieces
 def from_winners(x: Array, winners: Array, window: Window) -> Array:
-    """Read x at each window's winner: the adjoint of `to_winners`."""
-    out = _outputs(x, window, x.dtype)
-    for band, columns in _columns(x, window, 0):
-        out[band] = masked(columns, winners[band] == _elements(winners, window)).sum(axis=0)
-    return out
+    """Read x at each window's winner: (N, C, H, W) → (N, C, OH, OW)."""
+    rows = im2col(x.reshape(_planes(x.shape)), window)
+    return rows[_at(winners)].reshape(winners.shape)
+
+
+def _planes(shape: Shape) -> Shape:
+    """Make each channel an image of its own: (N, C, H, W) → (N·C, 1, H, W)."""
+    return (shape[0] * shape[1], 1, *shape[2:])
+
+
+def _at(winners: Array) -> tuple[Array, Array]:
+    """The index that picks each row's winner from the matrix."""
+    return array_module(winners).arange(winners.size), winners.ravel()
+
+
+def _argmax(rows: Array, maxima: Array, size: Shape, window: Window) -> Array:
+    """`rows.argmax(axis=1)` by PyTorch's rules for ties, in the shape of the rows' `maxima`."""
+    # The first of equals wins. Walk along all the rows at once, and stop each at its maximum.
+    winners: Array = np.zeros_like(maxima, winner_dtype(window))
+    walking = np.ones_like(maxima, bool)
+    for pixels in rows.T:
+        walking &= pixels.reshape(maxima.shape) != maxima
+        winners += walking
+    if any(window.padding):  # Padding never wins, not even against a pixel of -inf.
+        winners = np.maximum(winners, array_module(rows).asarray(_first_pixels(size, window)))
+    if np.isnan(maxima).any():  # NaN beats everything, even an earlier NaN.
+        for place, pixels in enumerate(rows.T):
+            winners[np.isnan(pixels).reshape(maxima.shape)] = place
+    return winners
 
 
 def max_indices(x: Array, window: Window) -> Array:
-    """Return where each maximum lies in its image, as row * W + column, in int64."""
+    """x (N, C, H, W) → where each maximum lies in its image, as row · W + column, in int64."""
     xp = array_module(x)
     i, j = np.divmod(max_pool2d(x, window)[1].astype(np.int64), window.kernel[1])
     rows, cols = (xp.asarray(places[:, 0]) for places in window_places(x.shape[2:], window))
     return (rows[:, None] + i * window.dilation[0]) * x.shape[3] + cols + j * window.dilation[1]
-
-
-@kernel(large=lambda x, *_: x.size >= SMALLEST_FUSED)
-def avg_pool2d(x: Array, window: Window, count_padding: bool, divisor: int | None) -> Array:
-    """Return each window's sum over its divisor (see `divisors`), (N, C, OH, OW)."""
-    out = _outputs(x, window, x.dtype)
-    for band, columns in _columns(x, window, 0):
-        out[band] = columns.sum(axis=0, dtype=np.promote_types(x.dtype, np.float32))
-    out /= array_module(x).asarray(divisors(x.shape[2:], window, count_padding, divisor))
-    return out
-
-
-@kernel(large=lambda upstream, shape, *_: math.prod(shape) >= SMALLEST_FUSED)
-def avg_pool2d_grad(
-    upstream: Array, input_shape: Shape, window: Window, count_padding: bool, divisor: int | None
-) -> Array:
-    """Share each window's `upstream` among its pixels: (N, C, OH, OW) -> (N, C, H, W)."""
-    counts = divisors(input_shape[2:], window, count_padding, divisor)
-    shares = upstream / array_module(upstream).asarray(counts, upstream.dtype)
-    elements = window.kernel[0] * window.kernel[1]
-    return _col2im(
-        lambda band: np.broadcast_to(shares[band], (elements, *shares[band].shape)),
-        upstream,
-        input_shape,
-        window,
-    )
 
 
 def winner_dtype(window: Window) -> type:
@@ -118,19 +127,20 @@ def window_places(size: Shape, window: Window) -> list[Array]:
     ]
 
 
-def inside(size: Shape, window: Window, margin: Shape = (0, 0)) -> list[Array]:
-    """Which of the `window_places` lie in the image, or within `margin` of it."""
+def inside(size: Shape, window: Window) -> list[Array]:
+    """Which of the `window_places` are pixels and not padding: (OH, kh) and (OW, kw)."""
     return [
-        (places >= -extra) & (places < length + extra)
-        for places, length, extra in zip(window_places(size, window), size, margin, strict=True)
+        (places >= 0) & (places < length)
+        for places, length in zip(window_places(size, window), size, strict=True)
     ]
 
 
 @lru_cache(maxsize=64)
-def first_elements(size: Shape, window: Window) -> Array:
+def _first_pixels(size: Shape, window: Window) -> Array:
     """Each window's first kernel element that is not padding, (OH, OW)."""
     rows, cols = inside(size, window)
-    return np.add.outer(rows.argmax(axis=1) * window.kernel[1], cols.argmax(axis=1))
+    places = np.add.outer(rows.argmax(axis=1) * window.kernel[1], cols.argmax(axis=1))
+    return places.astype(winner_dtype(window))
 
 
 @lru_cache(maxsize=64)
@@ -139,40 +149,9 @@ def divisors(size: Shape, window: Window, count_padding: bool, divisor: int | No
 
     Padding counts if `count_padding` says so. The overhang of `ceil_mode` never does.
     """
-    rows, cols = inside(size, window, window.padding if count_padding else (0, 0))
+    if count_padding:  # it is as if the padding were a part of the image
+        size = tuple(np.add(size, window.padding) + (window.end_padding or window.padding))
+        window = window._replace(padding=(0, 0), end_padding=None)
+    rows, cols = inside(size, window)
     counts = np.outer(rows.sum(axis=1), cols.sum(axis=1)).astype(np.float32)
     return counts if divisor is None else np.full_like(counts, divisor)
-
-
-def _columns(x: Array, window: Window, fill: float) -> Iterator[tuple[Band, Array]]:
-    """im2col, band by band. The columns are (kh * kw, N, C, rows, cols)."""
-    padded = pad(x, window, fill)
-    for rows, cols in bands(x, x.shape, window):
-        columns = unfold(padded, window, rows, cols).transpose(1, 2, 5, 0, 3, 4)
-        elements = window.kernel[0] * window.kernel[1]
-        yield (ALL, ALL, rows, cols), columns.reshape(elements, *columns.shape[2:])
-
-
-def _col2im(
-    columns_of: Callable[[Band], Array], like: Array, input_shape: Shape, window: Window
-) -> Array:
-    """col2im, band by band, of columns shaped as `_columns` yields them."""
-    padded = blank(like, input_shape, window)
-    for rows, cols in bands(like, input_shape, window):
-        columns = columns_of((ALL, ALL, rows, cols))
-        columns = columns.reshape(*window.kernel, *columns.shape[1:]).transpose(3, 0, 1, 4, 5, 2)
-        fold(columns, padded, window, rows, cols)
-    return crop(padded, input_shape, window)
-
-
-def _outputs(x: Array, window: Window, dtype: type | np.dtype) -> Array:
-    """An empty (N, C, OH, OW), with the batch innermost in memory as the columns have it."""
-    batch, channels, height, width = x.shape
-    shape = (channels, *window.output_size(height, width), batch)
-    return array_module(x).empty(shape, dtype).transpose(3, 0, 1, 2)
-
-
-def _elements(winners: Array, window: Window) -> Array:
-    """The kernel elements' numbers, shaped to broadcast against the columns."""
-    count = window.kernel[0] * window.kernel[1]
-    return array_module(winners).arange(count, dtype=winners.dtype).reshape(-1, 1, 1, 1, 1)

@@ -16,7 +16,7 @@ from tinygrad_cnn.kernels import dropout, elementwise, normalization, pooling, s
 from tinygrad_cnn.kernels.dispatch import _form, use_kernels
 from tinygrad_cnn.kernels.fused.runtime import buffers, layout
 from tinygrad_cnn.kernels.geometry import Window
-from tinygrad_cnn.ops.pooling import _check_window
+from tinygrad_cnn.nn.functional.pooling import check_window
 
 layouts = st.sampled_from(list(LAYOUTS))
 batches = st.sampled_from([1, 2, 3, 7, 8, 16, 17, 35])
@@ -69,7 +69,7 @@ def pools(draw):
     shape = draw(images)
     window = Window.of(pair(1, 4), pair(1, 3), pair(0, 1), pair(1, 2), draw(st.booleans()))
     try:
-        _check_window("pool", shape[2:], window)
+        check_window("pool", shape[2:], window)
     except InputError:
         assume(False)
     return shape, window

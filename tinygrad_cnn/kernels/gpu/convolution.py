@@ -7,7 +7,7 @@ from tinygrad_cnn.kernels.arrays import Array, Shape
 from tinygrad_cnn.kernels.geometry import Window
 from tinygrad_cnn.kernels.gpu.columns import columns_shape, fold, unfold
 
-MOST_COLUMN_ELEMENTS = 2**28  # 1 GiB; beyond it, the definition works band by band
+MOST_COLUMN_ELEMENTS = 2**28  # 1 GiB; beyond it, the definition works piece by piece
 
 
 def _matrices(array: Array, groups: int) -> Array:

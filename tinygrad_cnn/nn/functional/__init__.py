@@ -8,7 +8,9 @@ from tinygrad_cnn.nn.functional.activations import (
     relu, relu6, relu_, selu, sigmoid, silu, softmax, softplus, tanh,
 )
 from tinygrad_cnn.nn.functional.classification import cross_entropy, nll_loss
-from tinygrad_cnn.nn.functional.convolution import conv1d, conv2d, conv_transpose2d, fold, unfold
+from tinygrad_cnn.nn.functional.convolution import conv1d, conv2d
+from tinygrad_cnn.nn.functional.folding import fold, unfold
+from tinygrad_cnn.nn.functional.transposed import conv_transpose2d, max_unpool2d
 from tinygrad_cnn.nn.functional.dense import embedding, linear, one_hot
 from tinygrad_cnn.nn.functional.distances import (
     cosine_similarity, pairwise_distance, triplet_margin_loss,
@@ -23,8 +25,10 @@ from tinygrad_cnn.nn.functional.normalization import (
 )
 from tinygrad_cnn.nn.functional.padding import pad
 from tinygrad_cnn.nn.functional.pooling import (
-    adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_max_pool1d, adaptive_max_pool2d, avg_pool1d,
-    avg_pool2d, max_pool1d, max_pool2d, max_unpool2d, pool2d,
+    avg_pool1d, avg_pool2d, max_pool1d, max_pool2d, pool2d,
+)
+from tinygrad_cnn.nn.functional.adaptive import (
+    adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_max_pool1d, adaptive_max_pool2d,
 )
 from tinygrad_cnn.nn.functional.resampling import (
     interpolate, pixel_shuffle, pixel_unshuffle, upsample,

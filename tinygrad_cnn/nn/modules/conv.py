@@ -1,122 +1,65 @@
-"""Convolution layers."""
+"""Convolution layers. Conv2d comes first, and the others are variations on it."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn import functional as F
-from tinygrad_cnn.nn import init
-from tinygrad_cnn.nn.arguments import Sizes, one_of, per_axis, sliding_window
-from tinygrad_cnn.nn.functional.convolution import convolve, padding_widths, transposed_size
-from tinygrad_cnn.nn.functional.normalization import check_groups
+from tinygrad_cnn.nn.arguments import Sizes, per_axis, sliding_window
+from tinygrad_cnn.nn.functional.transposed import transposed_size
+from tinygrad_cnn.nn.modules.conv_base import _ConvNd
 from tinygrad_cnn.nn.modules.module import Module
-from tinygrad_cnn.nn.parameter import blank_parameter
 from tinygrad_cnn.tensors import Tensor
 
 
-class _ConvNd(Module):
-    axes: ClassVar[int] = 2
-    transposed: ClassVar[bool] = False
+class Conv2d(_ConvNd):
+    """Slide F = `out_channels` filters over images of C = `in_channels` channels.
 
-    def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: Sizes,
-        stride: Sizes = 1,
-        padding: Sizes | str = 0,
-        dilation: Sizes = 1,
-        groups: int = 1,
-        bias: bool = True,
-        padding_mode: str = "zeros",
-        device: Any = None,
-        dtype: Any = None,
-    ) -> None:
-        super().__init__()
-        # Refuse impossible settings here, on the line that holds them.
-        sliding_window(
-            self.axes, kernel_size, stride, 0 if isinstance(padding, str) else padding, dilation
-        )
-        padding_widths(padding, kernel_size, stride, dilation, self.axes)
-        check_groups(groups, in_channels)
-        check_groups(groups, out_channels)
-        one_of("padding_mode", padding_mode, ["zeros", "reflect", "replicate", "circular"])
+        out[n, f, y, x] = bias[f] + sum(weight[f] · the window of input[n] at position y, x)
+        OH = (H + 2 · padding − dilation · (kernel_size − 1) − 1) // stride + 1, and likewise OW
 
-        self.in_channels, self.out_channels = in_channels, out_channels
-        self.kernel_size = per_axis("kernel_size", kernel_size, self.axes)
-        self.stride = per_axis("stride", stride, self.axes)
-        self.padding: Any = (
-            padding if isinstance(padding, str) else per_axis("padding", padding, self.axes)
-        )
-        self.dilation = per_axis("dilation", dilation, self.axes)
-        self.output_padding = (0,) * self.axes
-        self.groups, self.padding_mode = groups, padding_mode
-
-        first, second = (
-            (in_channels, out_channels) if self.transposed else (out_channels, in_channels)
-        )
-        self.weight = blank_parameter((first, second // groups, *self.kernel_size), device, dtype)
-        self.register_parameter(
-            "bias", blank_parameter((out_channels,), device, dtype) if bias else None
-        )
-        self.reset_parameters()
-
-    def reset_parameters(self) -> None:
-        init.reset_affine_(self.weight, self.bias)
+    The layer learns `weight` (F, C / groups, kh, kw) and `bias` (F,). Each setting is a number or a
+    (height, width) pair, and `padding="same"` keeps the size. With `groups`, each filter sees only
+    its own group of the input channels.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
-        padding = self.padding
-        if self.padding_mode != "zeros":
-            widths = padding_widths(
-                padding, self.kernel_size, self.stride, self.dilation, self.axes
-            )
-            input, padding = F.pad(input, widths, self.padding_mode), 0
-        return convolve(
-            self.axes,
-            input,
-            self.weight,
-            self.bias,
-            self.stride,
-            padding,
-            self.dilation,
-            self.groups,
-        )
+        """(N, C, H, W) → (N, F, OH, OW). N may be left out."""
+        return self._conv_forward(input, self.weight, self.bias)
 
-    def extra_repr(self) -> str:
-        zeros, ones = (0,) * self.axes, (1,) * self.axes
-        settings = [
-            ("kernel_size", self.kernel_size, None),
-            ("stride", self.stride, None),
-            ("padding", self.padding, zeros),
-            ("dilation", self.dilation, ones),
-            ("output_padding", self.output_padding, zeros),
-            ("groups", self.groups, 1),
-            ("bias", self.bias is not None, True),
-            ("padding_mode", self.padding_mode, "zeros"),
-        ]
-        shown = [f"{name}={value}" for name, value, default in settings if value != default]
-        return ", ".join([str(self.in_channels), str(self.out_channels), *shown])
+    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        """Convolve with any weight, such as a masked one. Subclasses may call or override it."""
+        padding, mode = self.padding, self.padding_mode
+        if mode != "zeros":
+            input, padding = F.pad(input, self._reversed_padding_repeated_twice, mode), 0
+        return F.conv2d(input, weight, bias, self.stride, padding, self.dilation, self.groups)
 
 
 class Conv1d(_ConvNd):
-    """Slide `out_channels` filters along sequences: (N, in_channels, L) → (N, out_channels, OL)."""
+    """Conv2d for sequences. It learns `weight` (F, C / groups, kernel_size) and `bias` (F,).
+
+    OL = (L + 2 · padding − dilation · (kernel_size − 1) − 1) // stride + 1.
+    """
 
     axes = 1
 
+    def forward(self, input: Tensor) -> Tensor:
+        """(N, C, L) → (N, F, OL). N may be left out."""
+        return self._conv_forward(input, self.weight, self.bias)
 
-class Conv2d(_ConvNd):
-    """Slide `out_channels` filters over images: (N, in_channels, H, W) → (N, out_channels, OH, OW).
-
-    OH = (H + 2 · padding − dilation · (kernel_size − 1) − 1) // stride + 1, and likewise OW.
-    Each setting is a number or a (height, width) pair, and `padding="same"` keeps the size.
-    With `groups`, each filter sees only its own group of the input channels.
-    """
+    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        padding, mode = self.padding, self.padding_mode
+        if mode != "zeros":
+            input, padding = F.pad(input, self._reversed_padding_repeated_twice, mode), 0
+        return F.conv1d(input, weight, bias, self.stride, padding, self.dilation, self.groups)
 
 
 class ConvTranspose2d(_ConvNd):
     """Convolution's backward pass as a layer. It enlarges images by about `stride`.
 
-    OH = (H − 1) · stride − 2 · padding + dilation · (kernel_size − 1) + output_padding + 1.
+        OH = (H − 1) · stride − 2 · padding + dilation · (kernel_size − 1) + output_padding + 1
+
+    `weight` is (in_channels, out_channels / groups, kh, kw).
     """
 
     transposed = True
@@ -146,27 +89,37 @@ class ConvTranspose2d(_ConvNd):
         self.output_padding = per_axis("output_padding", output_padding, 2)
 
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
-        """With a stride, several output sizes fit one input; `output_size` picks among them."""
-        extra = self.output_padding
-        if output_size is not None:
-            window = sliding_window(2, self.kernel_size, self.stride, self.padding, self.dilation)
-            least = transposed_size(input.shape[-2:], window)
-            extra = tuple(n - low for n, low in zip(output_size[-2:], least, strict=True))
-            if not all(0 <= more < step for more, step in zip(extra, self.stride, strict=True)):
-                raise InputError(
-                    f"output_size {tuple(output_size)} must be {tuple(least)}, "
-                    f"or less than the stride {self.stride} above it"
-                )
-        return F.conv_transpose2d(
-            input,
-            self.weight,
-            self.bias,
-            self.stride,
-            self.padding,
-            extra,
-            self.groups,
-            self.dilation,
+        """(N, C, H, W) → (N, F, OH, OW). Where several sizes fit, `output_size` picks one."""
+        stride, padding, dilation = self.stride, self.padding, self.dilation
+        extra = self._output_padding(
+            input, output_size, stride, padding, self.kernel_size, 2, dilation
         )
+        return F.conv_transpose2d(
+            input, self.weight, self.bias, stride, padding, extra, self.groups, dilation
+        )
+
+    def _output_padding(
+        self,
+        input: Tensor,
+        output_size: Sequence[int] | None,
+        stride: Sequence[int],
+        padding: Sizes,
+        kernel_size: Sizes,
+        num_spatial_dims: int,
+        dilation: Sizes | None = None,
+    ) -> list[int]:
+        """The output padding that gives `output_size`. Subclasses may call or override it."""
+        if output_size is None:
+            return list(self.output_padding)
+        window = sliding_window(num_spatial_dims, kernel_size, stride, padding, dilation or 1)
+        least = transposed_size(input.shape[-2:], window)
+        extra = [n - low for n, low in zip(output_size[-2:], least, strict=True)]
+        if not all(0 <= more < step for more, step in zip(extra, stride, strict=True)):
+            raise InputError(
+                f"output_size {tuple(output_size)} must be {tuple(least)}, "
+                f"or less than the stride {stride} above it"
+            )
+        return extra
 
 
 class Unfold(Module):
@@ -182,6 +135,7 @@ class Unfold(Module):
         self.padding, self.stride = padding, stride
 
     def forward(self, input: Tensor) -> Tensor:
+        """(N, C, H, W) → (N, C·kh·kw, L)."""
         return F.unfold(input, self.kernel_size, self.dilation, self.padding, self.stride)
 
 
@@ -203,6 +157,7 @@ class Fold(Module):
         self.padding, self.stride = padding, stride
 
     def forward(self, input: Tensor) -> Tensor:
+        """(N, C·kh·kw, L) → (N, C, *output_size)."""
         return F.fold(
             input, self.output_size, self.kernel_size, self.dilation, self.padding, self.stride
         )

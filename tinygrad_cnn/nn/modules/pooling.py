@@ -1,18 +1,46 @@
-"""Pooling layers. They have no parameters, and leave the number of channels as it is."""
+"""Pooling layers. They have no parameters. Pool2d comes first, and PyTorch's variants follow."""
 
 from typing import Any, ClassVar
 
 from tinygrad_cnn.nn import functional as F
 from tinygrad_cnn.nn.arguments import Sizes, one_of, per_axis
-from tinygrad_cnn.nn.functional.pooling import POOL_MODES
+from tinygrad_cnn.nn.functional.pooling import POOL_MODES, Maxima
 from tinygrad_cnn.nn.modules.module import Module
 from tinygrad_cnn.tensors import Tensor
+
+
+class Pool2d(Module):
+    """The "max", "avg" or "min" of each window, in each channel alone.
+
+        OH = (H + 2 · padding − kernel_size) // stride + 1, and likewise OW
+
+    By default the stride is the kernel size, so that the windows tile the image. Padding never wins
+    a maximum or a minimum, and counts as zeros in an average.
+    """
+
+    _shown = ("kernel_size", "stride", "padding")
+
+    def __init__(
+        self, kernel_size: Sizes, stride: Sizes | None = None, padding: Sizes = 0, mode: str = "max"
+    ) -> None:
+        super().__init__()
+        self.kernel_size, self.padding = kernel_size, padding
+        self.stride = kernel_size if stride is None else stride
+        self.mode = one_of("mode", mode, POOL_MODES)
+
+    def forward(self, input: Tensor) -> Tensor:
+        """(N, C, H, W) → (N, C, OH, OW). N may be left out."""
+        return F.pool2d(input, self.kernel_size, self.stride, self.padding, self.mode)
+
+    def extra_repr(self) -> str:
+        """The settings that `print(layer)` shows."""
+        return f"{super().extra_repr()}, mode={self.mode!r}"
 
 
 class _Pool(Module):
     """A sliding window. By default its stride is its size, so that windows tile the input."""
 
-    _shown: ClassVar[tuple[str, ...]] = ("kernel_size", "stride", "padding")
+    _shown: ClassVar[tuple[str, ...]] = Pool2d._shown
 
     def __init__(self, kernel_size: Sizes, stride: Sizes | None = None, padding: Sizes = 0) -> None:
         super().__init__()
@@ -26,26 +54,6 @@ class _Pool(Module):
         """Hold the settings as tuples, as PyTorch does for some of these layers."""
         for name in _Pool._shown:
             setattr(self, name, per_axis(name, getattr(self, name), axes))
-
-
-class Pool2d(_Pool):
-    """The "max", "avg" or "min" of each window: (N, C, H, W) → (N, C, OH, OW).
-
-    OH = (H + 2 · padding − kernel_size) // stride + 1, and likewise OW. Padding never wins a
-    maximum or a minimum, and counts as zeros in an average.
-    """
-
-    def __init__(
-        self, kernel_size: Sizes, stride: Sizes | None = None, padding: Sizes = 0, mode: str = "max"
-    ) -> None:
-        super().__init__(kernel_size, stride, padding)
-        self.mode = one_of("mode", mode, POOL_MODES)
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.pool2d(input, *self._window(), self.mode)
-
-    def extra_repr(self) -> str:
-        return f"{super().extra_repr()}, mode={self.mode!r}"
 
 
 class _MaxPool(_Pool):
@@ -65,18 +73,24 @@ class _MaxPool(_Pool):
 
 
 class MaxPool1d(_MaxPool):
-    """The largest value in each window of (N, C, L)."""
+    """The largest value in each window of a sequence, as `MaxPool2d` finds it in one row."""
 
-    def forward(self, input: Tensor) -> Any:
+    def forward(self, input: Tensor) -> Maxima:
+        """(N, C, L) → (N, C, OL), and the indices if `return_indices` is set."""
         return F.max_pool1d(
             input, *self._window(), self.dilation, self.ceil_mode, self.return_indices
         )
 
 
 class MaxPool2d(_MaxPool):
-    """The largest value in each window of (N, C, H, W). It alone gets the window's gradient."""
+    """The largest value in each window of an image. That pixel alone gets the window's gradient.
 
-    def forward(self, input: Tensor) -> Any:
+    OH = (H + 2 · padding − dilation · (kernel_size − 1) − 1) // stride + 1, and likewise OW.
+    `ceil_mode` rounds up, so that a last window may overhang the edge.
+    """
+
+    def forward(self, input: Tensor) -> Maxima:
+        """(N, C, H, W) → (N, C, OH, OW), and the indices if `return_indices` is set."""
         return F.max_pool2d(
             input, *self._window(), self.dilation, self.ceil_mode, self.return_indices
         )
@@ -90,11 +104,12 @@ class MaxUnpool2d(_Pool):
         self._spell_out(2)
 
     def forward(self, input: Tensor, indices: Tensor, output_size: Any = None) -> Tensor:
+        """(N, C, H, W) → (N, C, OH, OW), where OH = (H − 1) · stride − 2 · padding + kh."""
         return F.max_unpool2d(input, indices, *self._window(), output_size)
 
 
 class AvgPool1d(_Pool):
-    """The mean of each window of (N, C, L)."""
+    """The mean of each window of a sequence, as `AvgPool2d` finds it in one row."""
 
     def __init__(
         self,
@@ -109,11 +124,15 @@ class AvgPool1d(_Pool):
         self.ceil_mode, self.count_include_pad = ceil_mode, count_include_pad
 
     def forward(self, input: Tensor) -> Tensor:
+        """(N, C, L) → (N, C, OL)."""
         return F.avg_pool1d(input, *self._window(), self.ceil_mode, self.count_include_pad)
 
 
 class AvgPool2d(_Pool):
-    """The mean of each window of (N, C, H, W). Its pixels share the window's gradient equally."""
+    """The mean of each window of an image. Its pixels share the window's gradient equally.
+
+    OH = (H + 2 · padding − kernel_size) // stride + 1, and likewise OW. `ceil_mode` rounds up.
+    """
 
     def __init__(
         self,
@@ -129,6 +148,7 @@ class AvgPool2d(_Pool):
         self.divisor_override = divisor_override
 
     def forward(self, input: Tensor) -> Tensor:
+        """(N, C, H, W) → (N, C, OH, OW)."""
         return F.avg_pool2d(
             input, *self._window(), self.ceil_mode, self.count_include_pad, self.divisor_override
         )
@@ -148,6 +168,7 @@ class AdaptiveAvgPool1d(_AdaptivePool):
     """Average (N, C, L) down to length `output_size`."""
 
     def forward(self, input: Tensor) -> Tensor:
+        """(N, C, L) → (N, C, output_size)."""
         return F.adaptive_avg_pool1d(input, self.output_size)
 
 
@@ -155,6 +176,7 @@ class AdaptiveAvgPool2d(_AdaptivePool):
     """Average (N, C, H, W) down to `output_size`. 1 is global average pooling."""
 
     def forward(self, input: Tensor) -> Tensor:
+        """(N, C, H, W) → (N, C, *output_size)."""
         return F.adaptive_avg_pool2d(input, self.output_size)
 
 
@@ -167,12 +189,14 @@ class _AdaptiveMaxPool(_AdaptivePool):
 class AdaptiveMaxPool1d(_AdaptiveMaxPool):
     """Max-pool (N, C, L) down to length `output_size`."""
 
-    def forward(self, input: Tensor) -> Any:
+    def forward(self, input: Tensor) -> Maxima:
+        """(N, C, L) → (N, C, output_size), and the indices if `return_indices` is set."""
         return F.adaptive_max_pool1d(input, self.output_size, self.return_indices)
 
 
 class AdaptiveMaxPool2d(_AdaptiveMaxPool):
     """Max-pool (N, C, H, W) down to `output_size`."""
 
-    def forward(self, input: Tensor) -> Any:
+    def forward(self, input: Tensor) -> Maxima:
+        """(N, C, H, W) → (N, C, *output_size), and the indices if `return_indices` is set."""
         return F.adaptive_max_pool2d(input, self.output_size, self.return_indices)
