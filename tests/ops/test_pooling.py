@@ -112,6 +112,8 @@ def test_averages_leave_out_the_overhang_of_ceil_mode():
     ones = np.ones((1, 1, 5, 5), np.float32)
     assert max_pool2d(ones, Window.of(2, 2, 1, ceil_mode=True)).shape == (1, 1, 3, 3)
     assert (avg_pool2d(ones, Window.of(2, 2, ceil_mode=True), True, None) == 1).all()
+    with_padding = avg_pool2d(ones, Window.of((1, 2), (1, 2), (0, 1), ceil_mode=True), True, None)
+    assert with_padding[0, 0, 0].tolist() == [0.5, 1, 1]
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int64])

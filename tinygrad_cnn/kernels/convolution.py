@@ -1,7 +1,7 @@
 """Convolution is im2col and a matrix product. Its gradients are two more products, and col2im.
 
 Each output is the dot product of one window with one filter. With a row for each window and a row
-for each of the F filters, one matrix product gives them all. If g is the gradient at that product:
+for each of the F filters, one matrix product gives them all. If g is the gradient of that product:
 
     out = im2col(x) @ filters.T        dx = col2im(g @ filters)        dfilters = g.T @ im2col(x)
 
@@ -34,28 +34,28 @@ def conv2d(x: Array, weight: Array, bias: Array | None, window: Window, groups: 
     return out.reshape(len(x), out_h, out_w, len(filters)).transpose(0, 3, 1, 2)
 
 
-@kernel(large=lambda upstream, weight, *_: _large(upstream, weight.shape))
+@kernel(large=lambda g, weight, *_: _large(g, weight.shape))
 @in_pieces
 def conv2d_input_grad(
-    upstream: Array, weight: Array, input_shape: Shape, window: Window, groups: int
+    g: Array, weight: Array, input_shape: Shape, window: Window, groups: int
 ) -> Array:
-    """upstream (N, F, OH, OW) → dx (N, C, H, W). This is also transposed convolution."""
-    g = upstream.transpose(0, 2, 3, 1).reshape(-1, len(weight))  # (N·OH·OW, F)
+    """g (N, F, OH, OW) → dx (N, C, H, W). This is also the transposed convolution of g."""
+    g = g.transpose(0, 2, 3, 1).reshape(-1, len(weight))  # (N·OH·OW, F)
     filters = weight.reshape(len(weight), -1)  # (F, C·kh·kw)
-    rows = g @ filters if groups == 1 else grouped.rows_grad(g, filters, groups)
-    return col2im(rows, input_shape, window)
+    rows_grad = g @ filters if groups == 1 else grouped.rows_grad(g, filters, groups)
+    return col2im(rows_grad, input_shape, window)
 
 
-@kernel(large=lambda upstream, x, weight_shape, *_: _large(upstream, weight_shape))
+@kernel(large=lambda g, x, weight_shape, *_: _large(g, weight_shape))
 @in_pieces
 def conv2d_weight_grad(
-    upstream: Array, x: Array, weight_shape: Shape, window: Window, groups: int
+    g: Array, x: Array, weight_shape: Shape, window: Window, groups: int
 ) -> Array:
-    """upstream (N, F, OH, OW), x (N, C, H, W) → dweight (F, C / groups, kh, kw)."""
-    g = upstream.transpose(0, 2, 3, 1).reshape(-1, weight_shape[0])  # (N·OH·OW, F)
+    """g (N, F, OH, OW), x (N, C, H, W) → dweight (F, C / groups, kh, kw)."""
+    g = g.transpose(0, 2, 3, 1).reshape(-1, weight_shape[0])  # (N·OH·OW, F)
     rows = im2col(x, window)  # (N·OH·OW, C·kh·kw)
-    filters = g.T @ rows if groups == 1 else grouped.filters_grad(g, rows, groups)
-    return filters.reshape(weight_shape)
+    filters_grad = g.T @ rows if groups == 1 else grouped.filters_grad(g, rows, groups)
+    return filters_grad.reshape(weight_shape)
 
 
 def _large(images: Array, weight_shape: Shape) -> bool:

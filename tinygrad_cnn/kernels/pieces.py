@@ -17,7 +17,7 @@ from tinygrad_cnn.kernels.arrays import Shape
 from tinygrad_cnn.kernels.geometry import Window
 
 Definition = TypeVar("Definition", bound=Callable[..., Any])
-Index = tuple[slice, ...]
+Piece = tuple[tuple[slice, ...], tuple[slice, ...], Window]
 
 # The most entries in one piece's matrix. A CPU wants them in its cache; a GPU wants few launches.
 CPU_ENTRIES, GPU_ENTRIES = 2**20, 2**27
@@ -26,9 +26,9 @@ CPU_ENTRIES, GPU_ENTRIES = 2**20, 2**27
 def in_pieces(definition: Definition) -> Definition:
     """Run `definition` as it is on small inputs, and piece by piece on large ones.
 
-    The names of its parameters say what to cut. `x` holds images (N, C, H, W), and `upstream` and
-    `winners` hold a value for each window (N, ·, OH, OW). So does the result, unless a parameter
-    `input_shape` or `weight_shape` gives its shape.
+    The names of its parameters say what to cut. `x` holds images (N, C, H, W), and `g`,
+    `upstream` and `winners` hold a value for each window (N, ·, OH, OW). So does the result, unless
+    a parameter `input_shape` or `weight_shape` gives its shape.
     """
     names = list(inspect.signature(definition).parameters)
 
@@ -46,37 +46,30 @@ def in_pieces(definition: Definition) -> Definition:
     return cast(Definition, bounded)
 
 
-def _piece_by_piece(
-    definition: Callable[..., Any], given: dict[str, Any], shape: Shape, most_windows: int
-) -> Any:
+def _piece_by_piece(definition: Any, given: dict[str, Any], shape: Shape, most_windows: int) -> Any:
     """Gradients of the input and the weight add up. Results for each window lie side by side."""
     total_shape = given.get("input_shape") or given.get("weight_shape")
     out_size = given["window"].output_size(*shape[2:])
     wholes: list[Any] = []
     for inputs, outputs, window in _pieces(shape, given["window"], most_windows):
-        cuts = {"x": inputs, "upstream": outputs, "winners": outputs}
+        cuts = {"x": inputs, "g": outputs, "upstream": outputs, "winners": outputs}
         piece = {name: given[name][cuts[name]] for name in cuts.keys() & given.keys()}
         if "input_shape" in given:
             piece["input_shape"] = tuple(cut.stop - cut.start for cut in inputs)
         result = definition(**given | piece | {"window": window})
         parts = result if isinstance(result, tuple) else [result]
-        wholes = wholes or [
-            np.zeros_like(
-                part, shape=total_shape or (shape[0], part.shape[1], *out_size), order="C"
-            )
-            for part in parts
-        ]
+        if not wholes:
+            whole_shape = total_shape or (shape[0], parts[0].shape[1], *out_size)
+            wholes = [np.zeros_like(part, shape=whole_shape, order="C") for part in parts]
         for whole, part in zip(wholes, parts, strict=True):
             if total_shape:
                 whole[inputs if "input_shape" in given else ...] += part
             else:
-                whole[outputs[0], :, outputs[2], outputs[3]] = part
+                whole[outputs] = part
     return tuple(wholes) if len(wholes) > 1 else wholes[0]
 
 
-def _pieces(
-    shape: Shape, window: Window, most_windows: int
-) -> Iterator[tuple[Index, Index, Window]]:
+def _pieces(shape: Shape, window: Window, most_windows: int) -> Iterator[Piece]:
     """Yield each piece's index in the input, its index in the output, and its own window.
 
     A piece is some whole images if one fits, else some rows of an image, else a part of a row.

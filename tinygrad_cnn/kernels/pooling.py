@@ -149,9 +149,10 @@ def divisors(size: Shape, window: Window, count_padding: bool, divisor: int | No
 
     Padding counts if `count_padding` says so. The overhang of `ceil_mode` never does.
     """
-    if count_padding:  # it is as if the padding were a part of the image
-        size = tuple(np.add(size, window.padding) + (window.end_padding or window.padding))
-        window = window._replace(padding=(0, 0), end_padding=None)
     rows, cols = inside(size, window)
+    if count_padding:
+        bottom, right = np.add(size, window.end_padding or window.padding)
+        down, across = window_places(size, window)
+        rows, cols = down < bottom, across < right
     counts = np.outer(rows.sum(axis=1), cols.sum(axis=1)).astype(np.float32)
     return counts if divisor is None else np.full_like(counts, divisor)

@@ -22,6 +22,7 @@ NO_WINNERS, NO_COUNTS = np.empty((0, 0, 0, 0), np.uint8), np.empty((0, 0), np.fl
 
 
 def max_pool2d(x: Array, window: Window) -> tuple[Array, Array]:
+    """x (N, C, H, W) → each window's maximum and its winner, both (N, C, OH, OW)."""
     source = _to_lanes(x)
     rows, cols = _reach(x.shape[2:], window)
     shape = len(source), len(rows), len(cols), source.shape[3]
@@ -32,6 +33,7 @@ def max_pool2d(x: Array, window: Window) -> tuple[Array, Array]:
 
 
 def avg_pool2d(x: Array, window: Window, count_padding: bool, divisor: int | None) -> Array:
+    """x (N, C, H, W) → each window's sum over its count, (N, C, OH, OW)."""
     source = _to_lanes(x)
     rows, cols = _reach(x.shape[2:], window)
     out = buffers.empty((len(source), len(rows), len(cols), source.shape[3]))
@@ -41,12 +43,14 @@ def avg_pool2d(x: Array, window: Window, count_padding: bool, divisor: int | Non
 
 
 def to_winners(upstream: Array, winners: Array, input_shape: Shape, window: Window) -> Array:
+    """Each pixel collects from the windows that it won: (N, C, OH, OW) → (N, C, H, W)."""
     return _gather_back(upstream, _to_lanes(winners), NO_COUNTS, input_shape, window)
 
 
 def avg_pool2d_grad(
     upstream: Array, input_shape: Shape, window: Window, count_padding: bool, divisor: int | None
 ) -> Array:
+    """Each pixel collects a share from the windows over it: (N, C, OH, OW) → (N, C, H, W)."""
     counts = divisors(input_shape[2:], window, count_padding, divisor)
     return _gather_back(upstream, NO_WINNERS, counts, input_shape, window)
 

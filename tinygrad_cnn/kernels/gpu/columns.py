@@ -50,6 +50,7 @@ def _kernels(window: Window) -> tuple[Callable[..., None], Callable[..., None]]:
 
 
 def columns_shape(input_shape: Shape, window: Window) -> Shape:
+    """The shape (C·kh·kw, N, OH, OW) of the columns of an input (N, C, H, W)."""
     batch, channels, height, width = input_shape
     rows = channels * window.kernel[0] * window.kernel[1]
     return (rows, batch, *window.output_size(height, width))

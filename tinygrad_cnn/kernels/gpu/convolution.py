@@ -21,6 +21,7 @@ def _product(a: Array, b: Array) -> Array:
 
 
 def conv2d(x: Array, weight: Array, bias: Array | None, window: Window, groups: int) -> Any:
+    """filters @ columns + bias: (N, C, H, W) → (N, F, OH, OW)."""
     shape = columns_shape(x.shape, window)
     if math.prod(shape) > MOST_COLUMN_ELEMENTS:
         return NotImplemented
@@ -32,6 +33,7 @@ def conv2d(x: Array, weight: Array, bias: Array | None, window: Window, groups: 
 def conv2d_input_grad(
     g: Array, weight: Array, input_shape: Shape, window: Window, groups: int
 ) -> Any:
+    """col2im(filters.T @ g): (N, F, OH, OW) → (N, C, H, W)."""
     shape = columns_shape(input_shape, window)
     if math.prod(shape) > MOST_COLUMN_ELEMENTS:
         return NotImplemented
@@ -41,6 +43,7 @@ def conv2d_input_grad(
 
 
 def conv2d_weight_grad(g: Array, x: Array, weight_shape: Shape, window: Window, groups: int) -> Any:
+    """g @ columns.T → (F, C / groups, kh, kw)."""
     shape = columns_shape(x.shape, window)
     if math.prod(shape) > MOST_COLUMN_ELEMENTS:
         return NotImplemented

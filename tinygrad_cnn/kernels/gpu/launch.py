@@ -48,6 +48,7 @@ def per_thread(function: Callable[..., None]) -> Callable[..., None]:
 
 @device_rawkernel
 def thread() -> Any:
+    """This thread's number, from 0."""
     return cupy.int32(jit.grid(1))
 
 

@@ -27,6 +27,7 @@ _launch = per_thread(_row_losses)
 
 
 def cross_entropy(logits: Array, labels: Array, smoothing: float, n: int) -> Any:
+    """logits (N, K), labels (N,) → the sum of the losses over `n`, and the targets (N, K)."""
     if logits.shape[1] > LONGEST_ROW:
         return NotImplemented
     one_hot, losses = cupy.empty(logits.shape, logits.dtype), cupy.empty(len(logits), logits.dtype)

@@ -50,6 +50,7 @@ def _kernels(window: Window) -> tuple[Callable[..., None], Callable[..., None]]:
 
 
 def max_pool2d(x: Array, window: Window) -> tuple[Array, Array]:
+    """x (N, C, H, W) → each window's maximum and its winner, both (N, C, OH, OW)."""
     shape = (*x.shape[:2], *window.output_size(*x.shape[2:]))
     out, winners = cupy.empty(shape, x.dtype), cupy.empty(shape, winner_dtype(window))
     _kernels(window)[0](out.size, x, out, winners)
@@ -57,6 +58,7 @@ def max_pool2d(x: Array, window: Window) -> tuple[Array, Array]:
 
 
 def to_winners(upstream: Array, winners: Array, input_shape: Shape, window: Window) -> Array:
+    """Each pixel collects from the windows that it won: (N, C, OH, OW) → (N, C, H, W)."""
     images = cupy.empty(input_shape, upstream.dtype)
     _kernels(window)[1](images.size, upstream, winners, images)
     return images

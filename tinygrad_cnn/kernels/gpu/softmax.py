@@ -33,6 +33,7 @@ _launch = per_thread(_softmax)
 
 
 def softmax(x: Array, axes: tuple[int, ...]) -> Any:
+    """exp(x) / sum(exp(x)) in each row of x (N, K). Other shapes are left to the definition."""
     if x.ndim != 2 or axes != (1,) or x.shape[1] > LONGEST_ROW:
         return NotImplemented
     out = cupy.empty(x.shape, x.dtype)

@@ -22,6 +22,7 @@ _launch = per_thread(_column_sums)
 
 
 def column_sums(matrix: Array) -> Array:
+    """Add up the rows: (M, N) → (N,)."""
     if len(matrix) > LONGEST_RUN:
         return matrix.sum(axis=0)
     sums = cupy.empty(matrix.shape[1], matrix.dtype)
@@ -30,6 +31,7 @@ def column_sums(matrix: Array) -> Array:
 
 
 def total(x: Array, axes: tuple[int, ...], keepdims: bool) -> Any:
+    """The sum over `axes`."""
     if x.ndim == 2 and axes == (0,) and not keepdims:
         return column_sums(x)
     return x.sum(axis=axes, keepdims=keepdims)  # a tree of additions, so float32 is enough

@@ -38,7 +38,7 @@ def adaptive_max_pool2d(input: Tensor, output_size: Any, return_indices: bool = 
 
 
 def _average(axes: int, input: Tensor, output_size: Any) -> Tensor:
-    images, size = _images_and_size(f"adaptive_avg_pool{axes}d", input, output_size, axes)
+    images, size = _prepare(f"adaptive_avg_pool{axes}d", input, output_size, axes)
     height, width = images.shape[2:]
     if size == [1, 1]:
         return like_input(images.mean((2, 3), keepdim=True), input, axes)
@@ -48,7 +48,7 @@ def _average(axes: int, input: Tensor, output_size: Any) -> Tensor:
 
 
 def _maximum(axes: int, input: Tensor, output_size: Any, return_indices: bool) -> Maxima:
-    images, size = _images_and_size(f"adaptive_max_pool{axes}d", input, output_size, axes)
+    images, size = _prepare(f"adaptive_max_pool{axes}d", input, output_size, axes)
     height, width = images.shape[2:]
     if height % size[0] == 0 and width % size[1] == 0:
         kernel = height // size[0], width // size[1]
@@ -64,9 +64,7 @@ def _maximum(axes: int, input: Tensor, output_size: Any, return_indices: bool) -
     return each_like_input((output, places.flatten()[indices]), input, axes)
 
 
-def _images_and_size(
-    name: str, input: Tensor, output_size: Any, axes: int
-) -> tuple[Tensor, list[int]]:
+def _prepare(name: str, input: Tensor, output_size: Any, axes: int) -> tuple[Tensor, list[int]]:
     """The input as (N, C, H, W), and the output's height and width."""
     images = as_images(name, input, axes)
     require_floating(name, images.dtype)

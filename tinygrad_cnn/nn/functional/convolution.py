@@ -33,7 +33,7 @@ def conv2d(
     `weight` is (F, C / groups, kh, kw) and `bias` is (F,). `padding` may also be "valid", which
     is none, or "same", which keeps the size.
     """
-    check_operands("conv2d", 2, input, weight, bias, groups)
+    check_operands("conv2d", input, weight, bias, groups)
     if input.ndim == 3:  # one image is a batch of one
         batch = input.unsqueeze(0)
         return conv2d(batch, weight, bias, stride, padding, dilation, groups).squeeze(0)
@@ -57,7 +57,7 @@ def conv1d(
 
     This is `conv2d` on images of height 1.
     """
-    check_operands("conv1d", 1, input, weight, bias, groups)
+    check_operands("conv1d", input, weight, bias, groups)
     images, filters = as_images("conv1d", input, 1), weight.unsqueeze(2)
     stride, dilation = (1, *per_axis("stride", stride, 1)), (1, *per_axis("dilation", dilation, 1))
     padding = padding if isinstance(padding, str) else (0, *per_axis("padding", padding, 1))
@@ -89,15 +89,10 @@ def _named_padding(
 
 
 def check_operands(
-    name: str,
-    axes: int,
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None,
-    groups: int,
-    transposed: bool = False,
+    name: str, input: Tensor, weight: Tensor, bias: Tensor | None, groups: int
 ) -> None:
-    """Refuse tensors that do not fit together in a convolution along 1 or 2 `axes`."""
+    """Refuse tensors that do not fit together in "conv1d", "conv2d" or "conv_transpose2d"."""
+    axes, transposed = 1 if name == "conv1d" else 2, name == "conv_transpose2d"
     require_tensor(name, input)
     require_floating(name, input.dtype)
     others = {"weight": weight} if bias is None else {"weight": weight, "bias": bias}

@@ -32,7 +32,7 @@ def pool2d(
     """
     if one_of("mode", mode, POOL_MODES) == "avg":
         return avg_pool2d(input, kernel_size, stride, padding)
-    window = pool_window(2, kernel_size, stride, padding)
+    window = pool_window(2, kernel_size, stride, padding, 1)
     images = _checked_images("pool2d", input, window)
     pool = ops.max_pool2d if mode == "max" else ops.min_pool2d
     return like_input(pool(images, window), input, 2)
@@ -106,7 +106,8 @@ def avg_pool1d(
     count_include_pad: bool = True,
 ) -> Tensor:
     """The mean of each window: (N, C, L) → (N, C, OL), as `avg_pool2d` on one row."""
-    window, images = pool_window(1, kernel_size, stride, padding), as_images("avg_pool1d", input, 1)
+    window = pool_window(1, kernel_size, stride, padding, 1)
+    images = as_images("avg_pool1d", input, 1)
     return like_input(avg_pool2d(images, *window[:3], ceil_mode, count_include_pad), input, 1)
 
 
@@ -117,18 +118,11 @@ def each_like_input(result: Maxima, input: Tensor, axes: int) -> Maxima:
     return like_input(result, input, axes)
 
 
-def pool_window(
-    axes: int,
-    kernel: Sizes,
-    stride: Any,
-    padding: Sizes,
-    dilation: Sizes = 1,
-    ceil_mode: bool = False,
-) -> Window:
-    """A pool's window along 1 or 2 `axes`. A stride of None or `[]` is the kernel size."""
+def pool_window(axes: int, kernel: Sizes, stride: Any, *others: Any) -> Window:
+    """`sliding_window` for a pool, where a stride of None or `[]` is the kernel size."""
     if stride is None or (isinstance(stride, list | tuple) and not stride):
         stride = kernel
-    return sliding_window(axes, kernel, stride, padding, dilation, ceil_mode)
+    return sliding_window(axes, kernel, stride, *others)
 
 
 def _checked_images(name: str, input: Tensor, window: Window) -> Tensor:

@@ -32,7 +32,7 @@ def conv_transpose2d(
     `weight` is (C, F / groups, kh, kw) and `bias` is (F,). N may be left out.
     """
     name = "conv_transpose2d"
-    check_operands(name, 2, input, weight, bias, groups, transposed=True)
+    check_operands(name, input, weight, bias, groups)
     images = as_images(name, input, 2)
     window = Window.of(weight.shape[2:], stride, padding, dilation)
     batch, _, height, width = images.shape
@@ -65,7 +65,7 @@ def max_unpool2d(
 
     OH = (H − 1) · stride − 2 · padding + kernel_size, unless `output_size` gives it.
     """
-    window = pool_window(2, kernel_size, stride, padding)
+    window = pool_window(2, kernel_size, stride, padding, 1)
     smallest = transposed_size(as_images("max_unpool2d", input, 2).shape[2:], window)
     size = smallest if output_size is None else list(output_size)[-2:]
     if len(size) != 2 or any(abs(size[i] - smallest[i]) >= window.stride[i] for i in range(2)):

@@ -32,9 +32,8 @@ class _ConvNd(Module):
     ) -> None:
         super().__init__()
         # Refuse impossible settings here, on the line that holds them.
-        sliding_window(
-            self.axes, kernel_size, stride, 0 if isinstance(padding, str) else padding, dilation
-        )
+        numbers = 0 if isinstance(padding, str) else padding
+        sliding_window(self.axes, kernel_size, stride, numbers, dilation)
         padding_widths(padding, kernel_size, stride, dilation, self.axes)
         check_groups(groups, in_channels)
         check_groups(groups, out_channels)
@@ -43,24 +42,21 @@ class _ConvNd(Module):
         self.in_channels, self.out_channels = in_channels, out_channels
         self.kernel_size = per_axis("kernel_size", kernel_size, self.axes)
         self.stride = per_axis("stride", stride, self.axes)
-        self.padding: Any = (
-            padding if isinstance(padding, str) else per_axis("padding", padding, self.axes)
-        )
+        named = isinstance(padding, str)
+        self.padding: Any = padding if named else per_axis("padding", padding, self.axes)
         self.dilation = per_axis("dilation", dilation, self.axes)
         self.output_padding = (0,) * self.axes
         self.groups, self.padding_mode = groups, padding_mode
 
-        first, second = (
-            (in_channels, out_channels) if self.transposed else (out_channels, in_channels)
-        )
+        first = in_channels if self.transposed else out_channels
+        second = out_channels if self.transposed else in_channels
         self.weight = blank_parameter((first, second // groups, *self.kernel_size), device, dtype)
-        self.register_parameter(
-            "bias", blank_parameter((out_channels,), device, dtype) if bias else None
-        )
+        offsets = blank_parameter((out_channels,), device, dtype) if bias else None
+        self.register_parameter("bias", offsets)
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        """Draw the weight and bias uniformly from ±1 / √(the number of values in weight[0])."""
+        """Draw the weight and bias uniformly within ±1 / √fan_in, where fan_in counts weight[0]."""
         init.reset_affine_(self.weight, self.bias)
 
     @property
