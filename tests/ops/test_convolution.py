@@ -18,7 +18,7 @@ ones = tg.ones
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"input": ones(2, 3, 8, 8).byte()}, r"uint8.*\.float\(\)"),
+        ({"input": ones(2, 3, 8, 8).byte()}, r"uint8.*\.float\(\) / 255"),
         ({"input": ones(2, 3, 8, 8).double()}, "float64 input but float32 weight"),
         ({"input": ones(2, 8, 8, 3)}, r"3 input channels but got 8 .*x.permute\(0, 3, 1, 2\)"),
         ({"input": ones(8, 8, 3)}, r"3 input channels but got 8 .*x.permute\(2, 0, 1\)"),

@@ -61,7 +61,7 @@ class Window(NamedTuple):
         (kernel_h, kernel_w), (dilation_h, dilation_w) = self.kernel, self.dilation
         return (kernel_h - 1) * dilation_h + 1, (kernel_w - 1) * dilation_w + 1
 
-    @lru_cache(maxsize=256)  # noqa: B019
+    @lru_cache(maxsize=256, typed=True)  # noqa: B019
     def output_size(self, height: int, width: int) -> Pair:
         """Count the window's positions (OH, OW): (size + 2 · padding − extent) // stride + 1.
 
@@ -85,7 +85,7 @@ class Window(NamedTuple):
             counts.append(count)
         return counts[0], counts[1]
 
-    @lru_cache(maxsize=256)  # noqa: B019
+    @lru_cache(maxsize=256, typed=True)  # noqa: B019
     def padded_size(self, height: int, width: int) -> Pair:
         """The size of the input together with all the padding that a window reads."""
         out_h, out_w = self.output_size(height, width)

@@ -26,9 +26,10 @@ SMALLEST_FUSED = 1024  # pixels; a definition here makes many NumPy calls, so fu
 def max_pool2d(x: Array, window: Window) -> tuple[Array, Array]:
     """x (N, C, H, W) → each window's maximum and its winner, both (N, C, OH, OW)."""
     lowest = -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
-    rows = im2col(x.reshape(_planes(x.shape)), window, fill=lowest)
+    rows = im2col(x.reshape(_planes(x.shape)), window, fill=lowest)  # (N·C·OH·OW, kh·kw)
     out = rows.max(axis=1).reshape(*x.shape[:2], *window.output_size(*x.shape[2:]))
-    return out, _argmax(rows, out, x.shape[2:], window)
+    winners = _argmax(rows, out, x.shape[2:], window)
+    return out, winners
 
 
 @kernel(large=lambda upstream, winners, shape, window: math.prod(shape) >= SMALLEST_FUSED)
@@ -86,7 +87,10 @@ def _at(winners: Array) -> tuple[Array, Array]:
 
 
 def _argmax(rows: Array, maxima: Array, size: Shape, window: Window) -> Array:
-    """`rows.argmax(axis=1)` by PyTorch's rules for ties, in the shape of the rows' `maxima`."""
+    """`rows.argmax(axis=1)` by PyTorch's rules for ties, in the shape of the rows' `maxima`.
+
+    `size` is the height and width of the images.
+    """
     # The first of equals wins. Walk along all the rows at once, and stop each at its maximum.
     winners: Array = np.zeros_like(maxima, winner_dtype(window))
     walking = np.ones_like(maxima, bool)

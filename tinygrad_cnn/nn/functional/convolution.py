@@ -7,13 +7,12 @@ from tinygrad_cnn.nn.arguments import (
     like_input,
     one_of,
     per_axis,
-    require_tensor,
+    require_float,
     sliding_window,
 )
 from tinygrad_cnn.nn.functional.padding import pad
 from tinygrad_cnn.ops import convolution as ops
 from tinygrad_cnn.tensors import Tensor
-from tinygrad_cnn.tensors.dtypes import require_floating
 
 
 def conv2d(
@@ -93,16 +92,7 @@ def check_operands(
 ) -> None:
     """Refuse tensors that do not fit together in "conv1d", "conv2d" or "conv_transpose2d"."""
     axes, transposed = 1 if name == "conv1d" else 2, name == "conv_transpose2d"
-    require_tensor(name, input)
-    require_floating(name, input.dtype)
-    others = {"weight": weight} if bias is None else {"weight": weight, "bias": bias}
-    for role, other in others.items():
-        require_tensor(name, other)
-        if other.array.dtype != input.array.dtype:
-            raise InputError(
-                f"{name} got {input.array.dtype} input but {other.array.dtype} {role}; "
-                "give them one dtype, with .float() or .double()"
-            )
+    require_float(name, input, weight=weight, bias=bias)
     shape = weight.array.shape
     if len(shape) != axes + 2 or 0 in shape:
         raise InputError(f"{name} expects a weight with {axes + 2} axes, none empty; got {shape}")
