@@ -7,7 +7,7 @@ import pytest
 import tinygrad_cnn as tg
 from tinygrad_cnn import nn
 from tinygrad_cnn.engine import Observer, observing
-from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.errors import GradientError, InputError
 
 
 class Mix(nn.Module):
@@ -66,6 +66,53 @@ def test_guided_backpropagation_through_an_inplace_relu(register):
     x = tg.tensor([1.0, 1, -1], requires_grad=True)
     layer(x * 2).backward(tg.tensor([3.0, -3, 3]))
     assert x.grad.tolist() == [6, 0, 0]
+
+
+class Edit(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x):
+        return self.function(x)
+
+
+EDITS = {
+    "relu": nn.ReLU(inplace=True),
+    "leaky": nn.LeakyReLU(0.5, inplace=True),
+    "dropout": nn.Dropout(inplace=True),
+    "in a block": nn.Sequential(nn.ReLU(inplace=True), nn.Tanh()),
+    "another result": Edit(lambda x: x.mul_(3) * 2),
+    "a part": Edit(lambda x: (x[:1].mul_(3), x)[1]),
+    "off the tape": Edit(lambda x: (x.data.add_(1), x * 2)[1]),
+}
+
+
+@pytest.mark.parametrize("name", EDITS)
+def test_an_idle_backward_hook_changes_no_inplace_write(name):
+    def run(hooked):
+        tg.manual_seed(0)
+        layer, x = copy.deepcopy(EDITS[name]), tg.tensor([-1.0, 2, 3], requires_grad=True)
+        for module in layer.modules() if hooked else ():
+            module.register_full_backward_hook(lambda *_: None)
+        y = x * 1
+        out = layer(y)
+        total = out + y
+        total.backward(tg.tensor([1.0, 10, 100]))
+        return out is y, total.tolist(), x.grad.tolist()
+
+    assert run(hooked=True) == run(hooked=False)
+
+
+def test_a_hook_on_an_inplace_layer_sees_every_use_of_its_result():
+    layer, seen = nn.ReLU(inplace=True), []
+    layer.register_full_backward_hook(lambda m, gi, go: seen.append((listed(gi), listed(go))))
+    y = tg.tensor([-1.0, 2], requires_grad=True) * 1
+    total = layer(y) + y
+    total.sum().backward()
+    assert total.tolist() == [0, 4] and seen == [([[0, 2]], [[2, 2]])]
+    with pytest.raises(GradientError, match="leaf"):
+        layer(tg.ones(2, requires_grad=True))
 
 
 def test_a_backward_hook_on_a_first_layer_gets_no_input_gradient():

@@ -119,6 +119,55 @@ def test_extremes_stay_finite_and_float32(layer):
     assert y.isfinite().all() and x.grad.isfinite().all()
 
 
+def test_hardsigmoid_passes_a_gradient_only_along_its_slope(both_kernels):
+    x = leaf([NAN, -INF, -3, 0, 3, INF])
+    y = F.hardsigmoid(x)
+    y.backward(tg.tensor([1, INF, 1, 6, 1, NAN]))
+    assert_close(y, [NAN, 0, 0, 0.5, 1, 1])
+    assert_close(x.grad, [0, 0, 0, 1, 0, 0])
+
+
+def test_prelu_leaves_its_slope_out_above_zero():
+    slope = leaf([0.5])
+    F.prelu(tg.tensor([INF, -2]), slope).sum().backward()
+    assert_close(slope.grad, [-2])
+    assert_close(F.prelu(tg.tensor([1.0, -2]), tg.tensor([NAN])), [1, NAN])
+
+
+def test_an_infinitely_wrong_logit_has_an_infinite_loss():
+    logits, target = tg.tensor([INF, -INF]), tg.tensor([0.0, 1])
+    assert_close(F.binary_cross_entropy_with_logits(logits, target, reduction="none"), [INF, INF])
+
+
+@pytest.mark.parametrize(
+    ("features", "shape", "cure"),
+    [
+        (400, (128, 200), r"; if a view or reshape made this input, change it to view\(-1, 400\)"),
+        (400, (64, 16, 5, 5), r"; use x.flatten\(1\), or nn.Flatten\(\), before the layer$"),
+        (400, (64, 16, 4, 4), r"; use x.flatten\(1\) and set in_features=256"),
+        (400, (16, 25), r"; if this is one sample, use unsqueeze\(0\)"),
+        (400, (64, 256), "; set in_features=256$"),
+        (1, (64,), r"x.unsqueeze\(-1\)"),
+    ],
+)
+def test_linear_advises_the_likely_cure(features, shape, cure):
+    with pytest.raises(InputError, match=cure):
+        nn.Linear(features, 2)(tg.zeros(shape))
+
+
+def test_a_loss_suspects_a_view_when_the_batch_sizes_differ():
+    for loss, target in (F.cross_entropy, tg.zeros(4).long()), (F.mse_loss, tg.zeros(4, 3)):
+        with pytest.raises(InputError, match=r"view\(-1, ...\) changed the batch size"):
+            loss(tg.zeros(8, 3), target)
+
+
+def test_pytorchs_own_objects_are_named_as_such():
+    foreign = type("Tensor", (), {"__module__": "torch"})()
+    for use in nn.Linear(1, 1), nn.Parameter, nn.Sequential:
+        with pytest.raises(TypeError, match="PyTorch's own Tensor"):
+            use(foreign)
+
+
 def test_an_inplace_activation_counts_when_its_result_is_ignored():
     x = leaf([-1, 2])
     y = x * 3

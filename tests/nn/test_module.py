@@ -2,7 +2,9 @@
 
 import copy
 import gc
+import itertools
 import pickle
+import sys
 import weakref
 from collections import OrderedDict
 
@@ -234,6 +236,52 @@ def test_lists_of_layers_act_like_lists(make):
     layers += [a]
     assert list(layers) == list(reversed(layers))[::-1] == [d, c, c, a]
     assert list(layers.state_dict())[::2] == ["0.weight", "1.weight", "2.weight", "3.weight"]
+
+
+def test_a_list_follows_changes_made_to_its_attributes():
+    a, b, c = (nn.Linear(1, 1) for _ in range(3))
+    layers = nn.Sequential(a, b)
+    layers.last = c
+    twin = copy.copy(layers).append(a)
+    delattr(layers, "0")
+    assert (list(layers), len(twin)) == ([b, c], 4)
+    layers.last = nn.Parameter(tg.ones(1))
+    assert (len(layers), layers[-1]) == (1, b)
+
+
+def build_and_use(count):
+    layers = nn.ModuleList()
+    for _ in range(count):
+        layers.append(nn.PReLU())
+    for i in range(len(layers)):
+        layers[i] = layers.get_submodule(str(i))
+        assert layers.get_parameter(f"{i}.weight") is layers[i].weight
+    layers.load_state_dict(layers.double().state_dict())
+
+
+def test_ten_times_the_layers_take_ten_times_the_steps():
+    def lines_run(count):
+        steps = itertools.count()
+
+        def trace(*_):
+            next(steps)
+            return trace
+
+        before = sys.gettrace()
+        sys.settrace(trace)
+        try:
+            build_and_use(count)
+        finally:
+            sys.settrace(before)
+        return next(steps)
+
+    assert lines_run(200) < 10.5 * lines_run(20)
+
+
+def test_a_wrong_path_is_named():
+    for find, path in (Net().get_submodule, "rest.7"), (Net().get_parameter, "shift"):
+        with pytest.raises(AttributeError, match=repr(path)):
+            find(path)
 
 
 def test_sequential_takes_names():

@@ -43,7 +43,7 @@ def test_the_gradient_has_the_same_mask(shape, p):
 
 def test_bad_input():
     for p in -0.1, 1.5, float("nan"):
-        with pytest.raises(InputError, match=f"from 0 to 1 but got {p}"):
-            dropout(ONES, p, 0)
+        with pytest.raises(InputError, match=f"between 0 and 1; got {p}"):
+            tg.nn.functional.dropout(tg.ones(3), p)
     with pytest.raises(InputError, match="int64"):
-        dropout(np.ones(3, np.int64), 0.5, 0)
+        tg.nn.functional.dropout(tg.ones(3).long())

@@ -6,6 +6,7 @@ from tests.kernels.layouts import normal
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.dispatch import use_kernels
 from tinygrad_cnn.kernels.normalization import channel_moments, channel_sum
+from tinygrad_cnn.nn import functional as F
 from tinygrad_cnn.ops.normalization import batch_norm, frozen_batch_norm
 
 EPS = 1e-3
@@ -75,12 +76,12 @@ def test_a_constant_channel_has_no_variance(kernels, value):
 
 
 def test_bad_input():
-    x, three, four = np.ones((2, 3, 4), np.float32), np.ones(3, np.float32), np.ones(4, np.float32)
-    with pytest.raises(InputError, match=r"weight of shape \(4,\); set num_features=3"):
-        batch_norm(x, four, None, three, three, EPS)
+    x, three, four = tg.ones(2, 3, 4), tg.ones(3), tg.ones(4)
+    with pytest.raises(InputError, match=r"weight of shape \(4,\).*movedim.*for 3 channels"):
+        F.batch_norm(x, three, three, four, training=True)
     with pytest.raises(InputError, match="running_mean of shape"):
-        frozen_batch_norm(x, None, None, four, four, EPS)
-    with pytest.raises(InputError, match="float32 input but a float64 bias"):
-        batch_norm(x, three, np.ones(3), three, three, EPS)
+        F.batch_norm(x, four, four)
+    with pytest.raises(InputError, match="float32 input but float64 bias"):
+        F.batch_norm(x, three, three, three, three.double())
     with pytest.raises(InputError, match=r"\(batch, channels, ...\)"):
-        batch_norm(three, None, None, three, three, EPS)
+        F.batch_norm(three, three, three)

@@ -15,6 +15,7 @@ from tinygrad_cnn.kernels.dispatch import kernel
 
 @kernel
 def sigmoid(x: Array) -> Array:
+    """σ(x) = 1 / (1 + e⁻ˣ)."""
     return 1 / (1 + np.exp(-x))
 
 
@@ -26,67 +27,80 @@ def softplus(x: Array) -> Array:
 
 @kernel
 def leaky_relu(x: Array, leak: float) -> Array:
+    """x above zero, and leak · x below."""
     return np.maximum(x, 0) + leak * np.minimum(x, 0)
 
 
 @kernel
 def leaky_relu_slope(x: Array, leak: float) -> Array:
+    """1 above zero, and `leak` below."""
     return np.where(x > 0, np.ones_like(x), leak)
 
 
 @kernel
 def hardtanh(x: Array, low: float, high: float) -> Array:
+    """x held between low and high."""
     return np.clip(x, low, high)
 
 
 @kernel
 def hardtanh_slope(x: Array, low: float, high: float) -> Array:
+    """1 between low and high, and 0 outside."""
     return np.where((x <= low) | (x >= high), 0, np.ones_like(x))
 
 
 @kernel
 def hardswish(x: Array) -> Array:
+    """x · clamp(x + 3, 0, 6) / 6."""
     return x * np.clip(x + 3, 0, 6) / 6
 
 
 @kernel
 def hardswish_slope(x: Array) -> Array:
+    """0 up to −3, 1 from 3 on, and x / 3 + ½ between."""
     return np.where(x <= -3, 0, np.where(x >= 3, 1, x / 3 + 0.5))
 
 
 @kernel
 def elu(x: Array, alpha: float) -> Array:
+    """x above zero, and alpha · (eˣ − 1) below."""
     return np.maximum(x, 0) + alpha * np.expm1(np.minimum(x, 0))
 
 
 @kernel
 def elu_slope(x: Array, alpha: float) -> Array:
+    """1 above zero, and alpha · eˣ below."""
     return np.where(x > 0, 1, alpha * np.exp(x))
 
 
 @kernel
 def silu(x: Array) -> Array:
+    """x · σ(x)."""
     return x / (1 + np.exp(-x))
 
 
 @kernel
 def silu_slope(x: Array) -> Array:
+    """σ(x) · (1 + x · (1 − σ(x)))."""
     share = 1 / (1 + np.exp(-x))
     return share * (1 + x * (1 - share))
 
 
 @kernel
 def gelu(x: Array) -> Array:
+    """x · Φ(x), where Φ is the standard normal distribution function."""
     return 0.5 * x * (1 + special.erf(x * math.sqrt(0.5)))
 
 
 @kernel
 def gelu_slope(x: Array) -> Array:
+    """Φ(x) + x · φ(x), where φ is the standard normal density."""
     density = np.exp(-0.5 * x * x) / math.sqrt(2 * math.pi)
     return 0.5 * (1 + special.erf(x * math.sqrt(0.5))) + x * density
 
 
 @kernel
 def huber(x: Array, delta: float) -> Array:
+    """x² / 2 up to ±delta, and a straight line of that slope beyond."""
     inner = np.clip(x, -delta, delta)
     return inner * (x - 0.5 * inner)

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.geometry import Window
 from tinygrad_cnn.tensors import Tensor
+from tinygrad_cnn.tensors.dtypes import require_floating
 
 Sizes: TypeAlias = int | Sequence[int]  # one number for every axis, or one for each
 
@@ -35,23 +36,31 @@ def unsupported(function: str, **options: Any) -> None:
             raise NotImplementedError(f"{function} does not support {name}; leave it out")
 
 
+def describe(value: Any) -> str:
+    """Name what was passed by mistake, for an error message."""
+    if isinstance(value, type):
+        return f"the class {value.__name__} (write {value.__name__}(...))"
+    if type(value).__module__.partition(".")[0] == "torch":
+        return f"PyTorch's own {type(value).__name__} (the two packages do not mix)"
+    return f"a {type(value).__name__}"
+
+
 def require_tensor(function: str, value: Any) -> None:
+    """Refuse all but this package's Tensor."""
     if not isinstance(value, Tensor):
-        cure = "torch.tensor(x), or transforms.ToTensor() for an image"
-        raise TypeError(f"{function} expects a Tensor but got a {type(value).__name__}; use {cure}")
+        cure = "tinygrad_cnn.tensor(x), or transforms.ToTensor() for an image"
+        raise TypeError(f"{function} expects a Tensor but got {describe(value)}; use {cure}")
 
 
 def require_float(function: str, input: Tensor, **others: Tensor | None) -> None:
     """Refuse all but a floating-point Tensor, and any of `others` that has another dtype."""
     require_tensor(function, input)
-    dtype = input.array.dtype
-    if dtype.kind != "f":
-        cure = "x.float() / 255, or transforms.ToTensor()" if dtype == "uint8" else "x.float()"
-        raise InputError(f"{function} expects floating-point input but got {dtype}; use {cure}")
+    require_floating(function, input.dtype)
     for name, other in others.items():
-        if other is not None and other.array.dtype != dtype:
+        if other is not None and other.dtype != input.dtype:
+            require_tensor(function, other)
             raise InputError(
-                f"{function} got {dtype} input but {other.array.dtype} {name}; "
+                f"{function} got {input.array.dtype} input but {other.array.dtype} {name}; "
                 "give them one dtype, with .float() or .double()"
             )
 

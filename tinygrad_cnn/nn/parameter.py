@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NoReturn
 
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.nn.arguments import describe
 from tinygrad_cnn.tensors import Tensor
 
 
@@ -14,7 +15,7 @@ class Parameter(Tensor):
 
     def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
         if not isinstance(data, Tensor | None):
-            raise TypeError(f"Parameter takes a Tensor, not a {type(data).__name__}")
+            raise TypeError(f"Parameter takes a Tensor, not {describe(data)}")
         super().__init__(T.empty(0) if data is None else data.detach(), requires_grad=requires_grad)
 
     def __repr__(self) -> str:
@@ -32,6 +33,7 @@ def blank_parameter(shape: Sequence[int], device: Any, dtype: Any) -> Parameter:
 
 
 def clear_gradients(parameters: Iterable[Tensor], set_to_none: bool) -> None:
+    """Set each `.grad` to None, or fill it with zeros."""
     for parameter in parameters:
         if set_to_none:
             parameter.grad = None
@@ -52,10 +54,12 @@ class Uninitialized(Tensor):
         self.pattern = like.array.shape  # the shape to come, with 0 for the size that is unknown
 
     def accepts(self, shape: Sequence[int]) -> bool:
+        """Whether `shape` agrees with the sizes that are already known."""
         pairs = zip(self.pattern, shape, strict=False)
         return len(shape) == len(self.pattern) and all(own in (0, size) for own, size in pairs)
 
     def materialize(self, shape: Sequence[int]) -> None:
+        """Become an ordinary tensor of `shape`, still to be filled."""
         del self.pattern
         self.__class__ = self.becomes  # type: ignore[assignment]
         self.data = self.new_empty(shape)
@@ -71,8 +75,12 @@ class Uninitialized(Tensor):
 
 
 class UninitializedParameter(Uninitialized, Parameter):
+    """A lazy layer's parameter, before it has a shape."""
+
     becomes = Parameter
 
 
 class UninitializedBuffer(Uninitialized):
+    """A lazy layer's buffer, before it has a shape."""
+
     becomes = Tensor

@@ -1,11 +1,13 @@
-"""Bookkeeping for `Module`: which of its attributes are parameters, buffers and submodules."""
+"""Bookkeeping for `Module`: which of its attributes are parameters, buffers and child modules."""
 
 from collections.abc import Iterable, Iterator, MutableMapping
 from itertools import islice
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias
 
 from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.nn.arguments import describe
 from tinygrad_cnn.nn.parameter import Parameter
+from tinygrad_cnn.tensors import Tensor
 
 Role: TypeAlias = Literal["parameter", "buffer", "unsaved buffer", "module"]
 BUFFERS: tuple[Role, ...] = ("buffer", "unsaved buffer")
@@ -13,6 +15,143 @@ BUFFERS: tuple[Role, ...] = ("buffer", "unsaved buffer")
 _CONTAINERS = (list, tuple, set, dict)
 # A list of layers shows itself in its first entries; a long history of losses is not read through.
 _ENTRIES_SEARCHED = 64
+
+
+class Registering:
+    """Every attribute is an ordinary one, so reading it costs nothing extra.
+
+    `_roles` notes which of them are parameters, buffers and child modules.
+    """
+
+    _roles: dict[str, Role]
+
+    # Names that PyTorch's class uses and this one does not, with what to do instead of them.
+    _never_used: ClassVar[dict[str, str]] = {
+        "_call_impl _wrapped_call_impl": "override __call__",
+        "_named_members": "override named_parameters or named_buffers",
+        "_get_backward_hooks _get_backward_pre_hooks": "use register_full_backward_hook",
+        "_version": "checkpoints hold no versions, so look at their keys",
+    }
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        """Refuse an override that would have no effect."""
+        super().__init_subclass__(**kwargs)
+        for base in cls.__mro__:
+            for names, cure in vars(base).get("_never_used", {}).items():
+                for name in names.split():
+                    if hasattr(cls, name):
+                        raise TypeError(f"{cls.__name__}.{name} would never be used; {cure}")
+
+    def register_parameter(self, name: str, param: Parameter | None) -> None:
+        """Add a tensor to train. None keeps its place, as for a layer with no bias."""
+        self._add_member(name, param, "parameter")
+
+    def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
+        """Keep a tensor that is not trained but moves with `to` and, if persistent, is saved."""
+        self._add_member(name, tensor, "buffer" if persistent else "unsaved buffer")
+
+    def add_module(self, name: str, module: "Registering | None") -> None:
+        """Add a child module, as assigning it to the attribute `name` would."""
+        self._add_member(name, module, "module")
+
+    def register_module(self, name: str, module: "Registering | None") -> None:
+        """Another name for `add_module`."""
+        self.add_module(name, module)
+
+    def get_parameter(self, target: str) -> Parameter:
+        """The parameter at a dotted path, such as "fc.weight"."""
+        return self._find(target, "parameter")
+
+    def get_buffer(self, target: str) -> Tensor:
+        """The buffer at a dotted path, such as "bn.running_mean"."""
+        return self._find(target, *BUFFERS)
+
+    def __delattr__(self, name: str) -> None:
+        super().__delattr__(name)
+        self._roles.pop(name, None)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A shallow copy has attributes of its own, so it needs its own record of them.
+        vars(self).update(state, _roles=dict(state["_roles"]))
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+    @property
+    def _modules(self) -> "Registry":
+        return Registry(self, "module")
+
+    @property
+    def _parameters(self) -> "Registry":
+        return Registry(self, "parameter")
+
+    @property
+    def _buffers(self) -> "Registry":
+        return Registry(self, *BUFFERS)
+
+    def _add_member(self, name: str, value: Any, role: Role) -> None:
+        if not isinstance(name, str):
+            raise TypeError(f"a {role}'s name must be a string, not {name!r}")
+        if not name or "." in name:
+            raise KeyError(f'a {role}\'s name cannot be empty or hold a ".": {name!r}')
+        if hasattr(self, name) and name not in self._roles:
+            raise KeyError(f"{type(self).__name__} already has an attribute {name!r}")
+        self._set_member(name, value, role)
+
+    def _set_member(self, name: str, value: Any, role: Role) -> None:
+        if "_roles" not in vars(self):
+            raise AttributeError(f"call super().__init__() before assigning {name!r}")
+        kind = {"parameter": Parameter, "module": Registering}.get(role, Tensor)
+        if value is not None and not isinstance(value, kind):
+            wanted = "Module" if role == "module" else kind.__name__
+            raise TypeError(f"the {role} {name!r} must be a {wanted}, not {describe(value)}")
+        self._roles[name] = role
+        vars(self)[name] = value
+
+    def _members(self, *roles: Role, prefix: str = "") -> list[tuple[str, Any]]:
+        """This module's own attributes that have one of `roles`, without those set to None."""
+        dot, values = prefix and prefix + ".", vars(self)
+        return [
+            (dot + name, values[name])
+            for name, role in self._roles.items()
+            if role in roles and values[name] is not None
+        ]
+
+    def _named_tensors(
+        self, roles: tuple[Role, ...], prefix: str = "", recurse: bool = True, once: bool = True
+    ) -> Iterator[tuple[str, Any]]:
+        """The members of every module in the tree that have one of `roles`."""
+        owners = [(prefix, self)]
+        if recurse:
+            owners = self.named_modules(prefix=prefix, remove_duplicate=once)
+        found = (item for path, owner in owners for item in owner._members(*roles, prefix=path))
+        return unique(found) if once else found
+
+    def _find(self, target: str, *roles: Role) -> Any:
+        path, _, name = target.rpartition(".")
+        member = Registry(self.get_submodule(path), *roles).get(name)
+        if member is None:
+            raise AttributeError(f"{type(self).__name__} has no {roles[0]} {target!r}")
+        return member
+
+    def _refuse_unregistered(self) -> None:
+        """Raise if a layer is kept only in a plain list, where it would never be trained."""
+        strays = [
+            (f"{path or type(self).__name__}.{name}", value, held)
+            for path, owner in self.named_modules()
+            for name, value in vars(owner).items()
+            if isinstance(value, _CONTAINERS) and name not in ("_roles", "_hook_table")
+            for held in _search(value, (Registering, Parameter), depth=2)
+        ]
+        known = _parameters_in(self) if strays else set()
+        for place, container, held in strays:
+            if not _parameters_in(held) <= known:
+                kind = "Parameter" if isinstance(held, Parameter) else "Module"
+                raise InputError(
+                    f"{place} keeps a {type(held).__name__} in a plain {type(container).__name__}, "
+                    f"where it would never be trained or saved; use nn.{kind}List or nn.{kind}Dict"
+                )
 
 
 class Registry(MutableMapping[str, Any]):
@@ -25,7 +164,7 @@ class Registry(MutableMapping[str, Any]):
         return iter([name for name, role in self.owner._roles.items() if role in self.roles])
 
     def __len__(self) -> int:
-        return sum(role in self.roles for role in self.owner._roles.values())
+        return len(list(iter(self)))
 
     def __getitem__(self, name: str) -> Any:
         if self.owner._roles.get(name) not in self.roles:
@@ -55,35 +194,10 @@ def unique(named: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
             yield name, member
 
 
-def find(target: str, members: Iterable[tuple[str, Any]], kind: str) -> Any:
-    for path, member in members:
-        if path == target:
-            return member
-    raise AttributeError(f"the module has no {kind} {target!r}")
-
-
-def refuse_unregistered(root: Any, module_class: type) -> None:
-    """Raise if a layer is kept only in a plain list, where it would never be trained or saved."""
-    known = {parameter for _, parameter in root._named_tensors("parameter")}
-    for path, owner in root.named_modules():
-        for name, held in _held_in_containers(owner, (module_class, Parameter)):
-            if isinstance(held, Parameter):
-                kind, inside = "Parameter", [held]
-            else:
-                kind, inside = "Module", [p for _, p in held._named_tensors("parameter")]
-            if not known.issuperset(inside):
-                raise InputError(
-                    f"{path or type(root).__name__}.{name} keeps a {type(held).__name__} in a "
-                    f"plain {type(getattr(owner, name)).__name__}, where it would never be "
-                    f"trained or saved; use nn.{kind}List or nn.{kind}Dict"
-                )
-
-
-def _held_in_containers(owner: Any, kinds: tuple[type, ...]) -> Iterator[tuple[str, Any]]:
-    """Yield `(attribute name, object)` for objects of `kinds` in the owner's plain containers."""
-    for name, value in vars(owner).items():
-        if isinstance(value, _CONTAINERS) and name not in ("_roles", "_hook_table"):
-            yield from ((name, held) for held in _search(value, kinds, depth=2))
+def _parameters_in(held: Registering | Parameter) -> set[Parameter]:
+    if isinstance(held, Parameter):
+        return {held}
+    return {parameter for _, parameter in held._named_tensors(("parameter",))}
 
 
 def _search(container: Any, kinds: tuple[type, ...], depth: int) -> Iterator[Any]:
@@ -93,10 +207,3 @@ def _search(container: Any, kinds: tuple[type, ...], depth: int) -> Iterator[Any
             yield entry
         elif depth and isinstance(entry, _CONTAINERS):
             yield from _search(entry, kinds, depth - 1)
-
-
-def describe(value: Any) -> str:
-    """Name what was passed by mistake, for an error message."""
-    if isinstance(value, type):
-        return f"the class {value.__name__} (write {value.__name__}(...))"
-    return f"a {type(value).__name__}"

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.engine import no_grad
 from tinygrad_cnn.errors import GradientError, InputError
+from tinygrad_cnn.nn.precision import all_half, widened
 from tinygrad_cnn.tensors import Tensor
 
 
@@ -25,14 +26,14 @@ def clip_grad_norm_(
     gradients, p = _gradients(parameters), float(norm_type)
     if not gradients:
         return T.tensor(0.0)
-    norm = T.norm(T.stack([T.norm(gradient, p) for gradient in gradients]), p)
+    norm = T.norm(T.stack([T.norm(widened(gradient), p) for gradient in gradients]), p)
     if error_if_nonfinite and not norm.isfinite():
         raise GradientError(f"the gradients' norm is {norm.item()}, so they cannot be clipped")
     factor = max_norm / (norm.item() + 1e-6)
     if not factor >= 1:  # written so that a NaN norm spreads, and is seen
         for gradient in gradients:
             gradient.mul_(factor)
-    return norm
+    return norm.half() if all_half(*gradients) else norm
 
 
 @no_grad

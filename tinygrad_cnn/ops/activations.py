@@ -9,7 +9,7 @@ from typing import Any
 from tinygrad_cnn.engine import op
 from tinygrad_cnn.kernels import activations as kernels
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.ops.pointwise import exp, flat, gate, mul, sigmoid, where
+from tinygrad_cnn.ops.pointwise import abs, exp, flat, gate, mul, sigmoid, where
 
 
 @op(x=lambda g, x, leak: mul(g, leaky_relu_slope(x, leak)))
@@ -20,6 +20,7 @@ def leaky_relu(x: Array, leak: float) -> Array:
 
 @op(x=lambda g: flat(g), notation="(1 if {x} > 0 else {leak})")
 def leaky_relu_slope(x: Array, leak: float) -> Array:
+    """1 above zero, and `leak` below."""
     return kernels.leaky_relu_slope(x, leak)
 
 
@@ -35,6 +36,12 @@ def hardtanh_slope(x: Array, low: float, high: float) -> Array:
     return kernels.hardtanh_slope(x, low, high)
 
 
+@op(x=lambda g, x: where(abs(x) < 3, g / 6, 0))
+def hardsigmoid(x: Array) -> Array:
+    """clamp(x + 3, 0, 6) / 6."""
+    return kernels.hardtanh(x + 3, 0.0, 6.0) / 6
+
+
 @op(x=lambda g, x: mul(g, hardswish_slope(x)))
 def hardswish(x: Array) -> Array:
     """x · clamp(x + 3, 0, 6) / 6."""
@@ -43,6 +50,7 @@ def hardswish(x: Array) -> Array:
 
 @op(x=lambda g, x: g / 3 * hardtanh_slope(x, -3.0, 3.0), notation="hardswish′({x})")
 def hardswish_slope(x: Array) -> Array:
+    """0 up to −3, 1 from 3 on, and x / 3 + ½ between."""
     return kernels.hardswish_slope(x)
 
 
@@ -54,6 +62,7 @@ def elu(x: Array, alpha: float) -> Array:
 
 @op(x=lambda g, x, out: where(x > 0, 0, g * out), notation="elu′({x})")
 def elu_slope(x: Array, alpha: float) -> Array:
+    """1 above zero, and alpha · eˣ below."""
     return kernels.elu_slope(x, alpha)
 
 
@@ -70,6 +79,7 @@ def _silu_curvature(g: Any, x: Any) -> Any:
 
 @op(x=_silu_curvature, notation="silu′({x})")
 def silu_slope(x: Array) -> Array:
+    """σ(x) · (1 + x · (1 − σ(x)))."""
     return kernels.silu_slope(x)
 
 
@@ -83,6 +93,7 @@ def gelu(x: Array) -> Array:
     x=lambda g, x: g * (2 - x**2) * exp(-(x**2) / 2) / math.sqrt(2 * math.pi), notation="gelu′({x})"
 )
 def gelu_slope(x: Array) -> Array:
+    """Φ(x) + x · φ(x), where φ is the standard normal density."""
     return kernels.gelu_slope(x)
 
 

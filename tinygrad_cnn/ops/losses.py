@@ -66,4 +66,4 @@ def binary_cross_entropy(p: Array, target: Array) -> Array:
 )
 def binary_cross_entropy_with_logits(logits: Array, target: Array) -> Array:
     """The same for p = σ(logits), arranged so that nothing overflows."""
-    return np.maximum(logits, 0) - logits * target + activations.softplus(-np.abs(logits))
+    return logits * ((logits > 0) - target) + activations.softplus(-np.abs(logits))

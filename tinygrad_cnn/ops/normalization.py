@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from tinygrad_cnn.engine import op
-from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels import normalization as kernels
 from tinygrad_cnn.kernels.arrays import Array, Shape
 from tinygrad_cnn.kernels.normalization import other_axes
@@ -25,7 +24,6 @@ def batch_norm(
     x: Array, weight: Array | None, bias: Array | None, mean: Array, var: Array, eps: float
 ) -> Array:
     """weight * x̂ + bias, with the batch's own mean and variance."""
-    _check_channels(x, weight=weight, bias=bias)
     return kernels.batch_norm(x, weight, bias, mean, var, float(eps))
 
 
@@ -38,7 +36,6 @@ def frozen_batch_norm(
     x: Array, weight: Array | None, bias: Array | None, mean: Array | None, var: Array, eps: float
 ) -> Array:
     """weight * x̂ + bias, with a mean and variance that do not depend on x."""
-    _check_channels(x, weight=weight, bias=bias, running_mean=mean, running_var=var)
     return kernels.batch_norm(x, weight, bias, mean, var, float(eps))
 
 
@@ -127,22 +124,3 @@ def _along(values: Any, shape: Shape) -> Any:
 
 def _per_channel(shape: Shape) -> int:
     return count(shape, other_axes(shape))
-
-
-def _check_channels(x: Array, **per_channel: Array | None) -> None:
-    if x.ndim < 2 or x.dtype.kind != "f":
-        raise InputError(
-            "batch_norm expects floating-point input of shape (batch, channels, ...) but got "
-            f"{x.dtype} of shape {x.shape}"
-        )
-    for role, values in per_channel.items():
-        if values is not None and values.shape != x.shape[1:2]:
-            raise InputError(
-                f"batch_norm got {x.shape[1]} channels (input shape {x.shape}) but a {role} of "
-                f"shape {values.shape}; set num_features={x.shape[1]}"
-            )
-        if values is not None and values.dtype != x.dtype:
-            raise InputError(
-                f"batch_norm got {x.dtype} input but a {values.dtype} {role}; "
-                "give them one dtype, with .float() or .double()"
-            )

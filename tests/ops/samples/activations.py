@@ -13,6 +13,7 @@ SAMPLES = {
     activations.leaky_relu_slope: [(X, 0.2)],
     activations.elu_slope: [(X, 1.5)],
     activations.hardtanh_slope: [(X, -1.0, 1.0)],
+    activations.hardsigmoid: [(X,)],
     activations.hardswish: [(X,)],
     activations.hardswish_slope: [(X,)],
     activations.silu: [(X,)],

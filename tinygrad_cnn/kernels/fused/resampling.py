@@ -18,6 +18,7 @@ from tinygrad_cnn.kernels.resampling import Taps
 
 
 def resample(x: Array, taps: Taps, axis: int) -> Array:
+    """taps @ x, along `axis`."""
     if x.flags.c_contiguous and 0 < axis == x.ndim - 1 and len(x) >= LANES // 2:
         x = batch_first(batch_last(x))  # Along the innermost axis there would be no runs.
     order, back = memory_order(x)
@@ -44,14 +45,16 @@ def _resample(
     lines, rows, run = out.shape
     for line in range(task * each, min((task + 1) * each, lines)):
         for row in range(rows):
+            # Adding to -0.0 changes nothing, so a row of one entry is an exact copy.
+            zero = np.float32(-0.0 if starts[row] < starts[row + 1] else 0.0)
             if run == 1:
-                number = np.float32(0)
+                number = zero
                 for entry in range(starts[row], starts[row + 1]):
                     number += weights[entry] * x[line, columns[entry], 0]
                 out[line, row, 0] = number
                 continue
             for i in range(0, run, LANES):
-                total = splat(0)
+                total = splat(zero)
                 for entry in range(starts[row], starts[row + 1]):
                     total = fma(weights[entry], load(x, (line, columns[entry], i), run - i), total)
                 store(out, (line, row, i), total, run - i)

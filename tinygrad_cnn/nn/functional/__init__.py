@@ -1,6 +1,5 @@
 """Layers and losses as plain functions, which take their weights as arguments."""
 
-# ruff: noqa: F401
 # fmt: off
 # isort: off
 from tinygrad_cnn.nn.functional.activations import (
@@ -29,3 +28,16 @@ from tinygrad_cnn.nn.functional.pooling import (
 from tinygrad_cnn.nn.functional.resampling import (
     interpolate, pixel_shuffle, pixel_unshuffle, upsample,
 )
+
+__all__ = [
+    "adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_max_pool1d", "adaptive_max_pool2d",
+    "avg_pool1d", "avg_pool2d", "batch_norm", "binary_cross_entropy",
+    "binary_cross_entropy_with_logits", "conv1d", "conv2d", "conv_transpose2d", "cosine_similarity",
+    "cross_entropy", "dropout", "dropout1d", "dropout2d", "elu", "embedding", "fold", "gelu",
+    "group_norm", "hardsigmoid", "hardswish", "hardtanh", "huber_loss", "instance_norm",
+    "interpolate", "kl_div", "l1_loss", "layer_norm", "leaky_relu", "linear", "local_response_norm",
+    "log_softmax", "logsigmoid", "max_pool1d", "max_pool2d", "max_unpool2d", "mish", "mse_loss",
+    "nll_loss", "normalize", "one_hot", "pad", "pairwise_distance", "pixel_shuffle",
+    "pixel_unshuffle", "pool2d", "prelu", "relu", "relu6", "relu_", "selu", "sigmoid", "silu",
+    "smooth_l1_loss", "softmax", "softplus", "tanh", "triplet_margin_loss", "unfold", "upsample",
+]

@@ -7,14 +7,16 @@ from typing import Any
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn.arguments import one_of, require_float, require_tensor
+from tinygrad_cnn.nn.precision import in_float32
 from tinygrad_cnn.ops import activations
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.tensors.editing import edit
 
 
-def _elementwise(name: str, input: Tensor, inplace: bool, formula: Callable[[Any], Any]) -> Tensor:
+def _elementwise(name: str, input: Tensor, inplace: bool, formula: Callable[..., Any]) -> Tensor:
     """`formula(input)` for a floating-point input, in place if asked."""
     require_float(name, input)
+    formula = in_float32(formula)
     return edit(input, formula) if inplace else formula(input)
 
 
@@ -25,6 +27,7 @@ def relu(input: Tensor, inplace: bool = False) -> Tensor:
 
 
 def relu_(input: Tensor) -> Tensor:
+    """max(x, 0), in place."""
     return relu(input, inplace=True)
 
 
@@ -35,14 +38,13 @@ def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = Fals
 
 
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
-    """A leaky ReLU that learns its slope: one in all, or one for each channel."""
+    """x above zero, and weight · x below, for x (N, C, ...) and weight (1,) or (C,)."""
     require_float("prelu", input, weight=weight)
     channels = input.shape[1] if input.ndim > 1 else 1
     if weight.numel() not in (1, channels):
         raise InputError(f"prelu got {weight.numel()} slopes for {channels} channels")
     slope = weight.reshape((-1, *[1] * (input.ndim - 2)) if input.ndim else ())
-    above = (input > 0).to(input.dtype)
-    return input * (above + slope * (1 - above))
+    return input * T.where(input > 0, 1, slope)
 
 
 def hardtanh(
@@ -62,7 +64,7 @@ def relu6(input: Tensor, inplace: bool = False) -> Tensor:
 
 def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
     """relu6(x + 3) / 6."""
-    return _elementwise("hardsigmoid", input, inplace, lambda x: relu6(x + 3) / 6)
+    return _elementwise("hardsigmoid", input, inplace, activations.hardsigmoid)
 
 
 def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
@@ -76,11 +78,12 @@ def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
 
 
 def selu(input: Tensor, inplace: bool = False) -> Tensor:
-    """The scaled ELU that keeps a signal at mean 0 and variance 1."""
+    """1.0507 · elu(x, alpha=1.6733), which keeps a signal at mean 0 and variance 1."""
     scale, alpha = 1.0507009873554805, 1.6732632423543772
     return _elementwise("selu", input, inplace, lambda x: scale * elu(x, alpha))
 
 
+@in_float32
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     """x · Φ(x), where Φ is the standard normal distribution function."""
     require_float("gelu", input)
@@ -100,6 +103,7 @@ def mish(input: Tensor, inplace: bool = False) -> Tensor:
     return _elementwise("mish", input, inplace, lambda x: x * activations.softplus(x).tanh())
 
 
+@in_float32
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """log(1 + exp(beta · x)) / beta, and plain x where beta · x is above `threshold`."""
     require_float("softplus", input)
@@ -123,6 +127,7 @@ def sigmoid(input: Tensor) -> Tensor:
 
 
 def tanh(input: Tensor) -> Tensor:
+    """(eˣ − e⁻ˣ) / (eˣ + e⁻ˣ)."""
     return T.tanh(input)
 
 

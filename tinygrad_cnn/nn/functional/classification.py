@@ -6,11 +6,13 @@ from tinygrad_cnn import tensors as T
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn.arguments import require_float, require_tensor
 from tinygrad_cnn.nn.functional.dense import require_labels
-from tinygrad_cnn.nn.functional.losses import reduced, reduction_of
+from tinygrad_cnn.nn.functional.losses import CHANGED_BATCH, reduced, reduction_of
+from tinygrad_cnn.nn.precision import in_float32
 from tinygrad_cnn.ops import losses
 from tinygrad_cnn.tensors import Tensor
 
 
+@in_float32
 def nll_loss(
     input: Tensor,
     target: Tensor,
@@ -20,14 +22,13 @@ def nll_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
-    """−input[i, target[i]], where input holds log-probabilities."""
+    """−input[i, target[i]], for log-probabilities (N, C, ...) and labels (N, ...)."""
     reduction = reduction_of(size_average, reduce, reduction)
     _check_scores("nll_loss", input, target, weight)
-    if weight is None and _is_plain(input, target, ignore_index, reduction):
-        return losses.nll(input, target, len(target) if reduction == "mean" else 1)
     return _label_loss("nll_loss", input, target, weight, ignore_index, reduction, 0)
 
 
+@in_float32
 def cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -38,10 +39,10 @@ def cross_entropy(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """−log softmax(input)[i, target[i]], where input holds raw scores (logits).
+    """−log softmax(input)[i, target[i]], for raw scores (N, C, ...), also called logits.
 
-    `target` holds integer labels, or probabilities in the input's shape. `weight` has one factor
-    for each class, and samples labelled `ignore_index` are left out.
+    `target` holds integer labels (N, ...), or probabilities in the input's shape. `weight` has one
+    factor for each class, and samples labelled `ignore_index` are left out.
     """
     reduction, smoothing = reduction_of(size_average, reduce, reduction), float(label_smoothing)
     _check_scores("cross_entropy", input, target, weight)
@@ -103,12 +104,10 @@ def _label_loss(
     reduction: str,
     smoothing: float,
 ) -> Tensor:
-    """The general case, composed from smaller ops."""
-    if (
-        weight is not None
-        and not smoothing
-        and _is_plain(log_probs, labels, ignore_index, reduction)
-    ):
+    """The negative log-likelihood of the labels. Unusual settings are composed of smaller ops."""
+    if not smoothing and _is_plain(log_probs, labels, ignore_index, reduction):
+        if weight is None:
+            return losses.nll(log_probs, labels, len(labels) if reduction == "mean" else 1)
         loss = losses.nll(log_probs * weight, labels, 1)
         return loss / weight[labels.long()].sum() if reduction == "mean" else loss
     axis = min(1, log_probs.ndim - 1)
@@ -117,7 +116,7 @@ def _label_loss(
         labels = labels.reshape(())
     if labels.shape != expected:
         fits = labels.numel() == math.prod(expected)
-        cure = f"use target.reshape({expected})" if fits else "check the batch sizes"
+        cure = f"use target.reshape({expected})" if fits else CHANGED_BATCH
         if labels.shape == log_probs.shape:
             cure = f"for one-hot rows use target.argmax({axis})"
         raise InputError(

@@ -19,12 +19,9 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
             f"linear expects input (*, in) and weight (out, in); got {shape} and {weight_shape}"
         )
     if shape[-1] != weight_shape[-1]:
-        cure = f"set in_features={shape[-1]}"
-        if len(shape) > 2:
-            cure = f"x.flatten(1) would give {math.prod(shape[1:])} features; or {cure}"
         raise InputError(
             f"Linear expects {weight_shape[-1]} input features but got {shape[-1]} "
-            f"(input shape {shape}); {cure}"
+            f"(input shape {shape}); {_cure(shape, weight_shape[-1])}"
         )
     if len(weight_shape) == 1 or (bias is not None and bias.array.shape != weight_shape[:1]):
         product = input @ weight.t()
@@ -33,6 +30,26 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         return forget_order(products.linear(input, weight, bias))
     rows = input.reshape(math.prod(shape[:-1]), shape[-1])
     return linear(rows, weight, bias).reshape(*shape[:-1], weight_shape[0])
+
+
+def _cure(shape: tuple[int, ...], features: int) -> str:
+    """What to do about an input of `shape`. If its numbers fit, the layer is probably right."""
+    resize, count = f"set in_features={shape[-1]}", math.prod(shape)
+    if len(shape) > 2:
+        flat = math.prod(shape[1:])
+        if flat == features:
+            return "use x.flatten(1), or nn.Flatten(), before the layer"
+        resize = f"use x.flatten(1) and set in_features={flat}, or {resize}"
+    if count == features:
+        return f"if this is one sample, use unsqueeze(0) before flattening it; otherwise {resize}"
+    if features == 1:
+        return f"if each number is a sample, use x.unsqueeze(-1); otherwise {resize}"
+    if len(shape) <= 2 and features and count % features == 0:
+        return (
+            f"if a view or reshape made this input, change it to view(-1, {features}) or "
+            f"flatten(1), which keeps each sample in one row; otherwise {resize}"
+        )
+    return resize
 
 
 def require_labels(function: str, labels: Tensor, count: float, cure: str) -> None:
@@ -86,6 +103,7 @@ def embedding(
 
 
 def padding_row(padding_idx: int, rows: int) -> int:
+    """The row that `padding_idx` names; a negative one counts from the end."""
     if not -rows <= padding_idx < rows:
         raise InputError(f"padding_idx {padding_idx} is outside the embedding's {rows} rows")
     return padding_idx % rows

@@ -6,23 +6,27 @@ from tinygrad_cnn import tensors as T
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn.functional.losses import reduced, reduction_of
 from tinygrad_cnn.nn.functional.normalization import normalize
+from tinygrad_cnn.nn.precision import in_float32
 from tinygrad_cnn.tensors import Tensor
 
 
+@in_float32
 def pairwise_distance(
     x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
 ) -> Tensor:
-    """‖x1 − x2 + eps‖ along the last axis."""
+    """‖x1 − x2 + eps‖ along the last axis: (*, D) and (*, D) → (*)."""
     return T.norm(x1 - x2 + eps, p, -1, keepdim=keepdim)
 
 
+@in_float32
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
-    """The cosine of the angle between the vectors along `dim`."""
+    """x1 · x2 / (‖x1‖ ‖x2‖) along `dim`: (N, D) and (N, D) → (N,)."""
     shape = np.broadcast_shapes(x1.shape, x2.shape)
     first, second = (normalize(x.expand(shape), 2, dim, eps) for x in (x1, x2))
     return (first * second).sum(dim)
 
 
+@in_float32
 def triplet_margin_loss(
     anchor: Tensor,
     positive: Tensor,
@@ -35,7 +39,7 @@ def triplet_margin_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
-    """max(0, distance to the positive − distance to the negative + margin)."""
+    """max(0, ‖anchor − positive‖ − ‖anchor − negative‖ + margin), for embeddings (N, D)."""
     if margin <= 0:
         raise InputError(f"triplet_margin_loss needs a positive margin; got {margin}")
     if not anchor.ndim == positive.ndim == negative.ndim:

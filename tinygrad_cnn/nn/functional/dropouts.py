@@ -2,13 +2,14 @@
 
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.errors import InputError
-from tinygrad_cnn.nn.arguments import require_tensor
+from tinygrad_cnn.nn.arguments import require_float
 from tinygrad_cnn.ops import dropout as ops
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.tensors.editing import edit
 
 
 def probability(p: float) -> float:
+    """Return `p`, if it is between 0 and 1."""
     if not 0 <= p <= 1:
         raise InputError(f"dropout probability must be between 0 and 1; got {p}")
     return float(p)
@@ -19,7 +20,7 @@ def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool 
     p = probability(p)
     if not training or p == 0:
         return input
-    require_tensor("dropout", input)
+    require_float("dropout", input)
     seed = T.default_generator.draw_seed()
     return edit(input, ops.dropout, p, seed) if inplace else ops.dropout(input, p, seed)
 

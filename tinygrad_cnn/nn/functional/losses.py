@@ -8,8 +8,12 @@ from itertools import zip_longest
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn.arguments import one_of, require_float, require_tensor
+from tinygrad_cnn.nn.precision import in_float32
 from tinygrad_cnn.ops import activations, losses
 from tinygrad_cnn.tensors import Tensor
+from tinygrad_cnn.tensors.dtypes import require_floating
+
+CHANGED_BATCH = "check the sizes, and that no view(-1, ...) changed the batch size"
 
 
 def reduction_of(
@@ -28,6 +32,7 @@ def reduction_of(
 
 
 def reduced(loss: Tensor, reduction: str) -> Tensor:
+    """The mean or the sum of `loss`, or `loss` itself."""
     return loss if reduction == "none" else loss.sum() if reduction == "sum" else loss.mean()
 
 
@@ -40,12 +45,16 @@ def _check_pair(name: str, input: Tensor, target: Tensor) -> None:
     require_tensor(name, target)
     require_float(name, target if target.is_floating_point() else input)
     shapes = input.array.shape, target.array.shape
-    if any(a != b for a, b in zip_longest(*map(reversed, shapes), fillvalue=1)):
-        same_count = input.numel() == target.numel()
-        cure = "target.view_as(input)" if same_count else "target.expand_as(input) to repeat it"
+    pairs = list(zip_longest(*map(reversed, shapes), fillvalue=1))
+    if any(a != b for a, b in pairs):
+        cure = "use target.expand_as(input) to repeat it"
+        if input.numel() == target.numel():
+            cure = "use target.view_as(input)"
+        elif any(a != b != 1 for a, b in pairs):
+            cure = CHANGED_BATCH
         raise InputError(
             f"{name} expects input and target of one shape but got {shapes[0]} and {shapes[1]}; "
-            f"use {cure}"
+            f"{cure}"
         )
 
 
@@ -60,6 +69,7 @@ def _weighted_mean(loss: Tensor, weight: Tensor | None, reduction: str) -> Tenso
     return _weighted(loss, weight).sum() / weight.expand(loss.shape).sum()
 
 
+@in_float32
 def mse_loss(
     input: Tensor,
     target: Tensor,
@@ -68,7 +78,7 @@ def mse_loss(
     reduction: str = "mean",
     weight: Tensor | None = None,
 ) -> Tensor:
-    """(input − target)²."""
+    """(input − target)², for two tensors of one shape."""
     reduction = reduction_of(size_average, reduce, reduction)
     _check_pair("mse_loss", input, target)
     if reduction == "none" or weight is not None or input.dtype != target.dtype:
@@ -76,6 +86,7 @@ def mse_loss(
     return losses.mse(input, target, input.numel() if reduction == "mean" else 1)
 
 
+@in_float32
 def l1_loss(
     input: Tensor,
     target: Tensor,
@@ -84,12 +95,13 @@ def l1_loss(
     reduction: str = "mean",
     weight: Tensor | None = None,
 ) -> Tensor:
-    """|input − target|."""
+    """|input − target|, for two tensors of one shape."""
     _check_pair("l1_loss", input, target)
     reduction = reduction_of(size_average, reduce, reduction)
     return _weighted_mean((input - target).abs(), weight, reduction)
 
 
+@in_float32
 def huber_loss(
     input: Tensor,
     target: Tensor,
@@ -97,7 +109,7 @@ def huber_loss(
     delta: float = 1.0,
     weight: Tensor | None = None,
 ) -> Tensor:
-    """error² / 2 up to `delta`, and a straight line of that slope beyond."""
+    """error² / 2 up to `delta`, and delta · (|error| − delta / 2) beyond, for input − target."""
     _check_pair("huber_loss", input, target)
     if delta <= 0:
         raise InputError(f"huber_loss needs a positive delta; got {delta}")
@@ -105,6 +117,7 @@ def huber_loss(
     return reduced(loss, reduction_of(None, None, reduction))
 
 
+@in_float32
 def smooth_l1_loss(
     input: Tensor,
     target: Tensor,
@@ -113,7 +126,7 @@ def smooth_l1_loss(
     reduction: str = "mean",
     beta: float = 1.0,
 ) -> Tensor:
-    """The L1 loss with its corner rounded off within `beta` of zero."""
+    """error² / (2 · beta) up to `beta`, and |error| − beta / 2 beyond, for input − target."""
     _check_pair("smooth_l1_loss", input, target)
     if beta < 0:
         raise InputError(f"smooth_l1_loss needs beta of at least 0; got {beta}")
@@ -124,12 +137,10 @@ def smooth_l1_loss(
 
 def _check_float_pair(name: str, input: Tensor, target: Tensor) -> None:
     _check_pair(name, input, target)
-    if not target.is_floating_point():
-        raise InputError(
-            f"{name} expects a floating-point target, not {target.dtype}; use .float()"
-        )
+    require_floating(f"{name}'s target", target.dtype)
 
 
+@in_float32
 def binary_cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -155,6 +166,7 @@ def binary_cross_entropy(
     return reduced(loss, reduction_of(size_average, reduce, reduction))
 
 
+@in_float32
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
@@ -172,6 +184,7 @@ def binary_cross_entropy_with_logits(
     return reduced(_weighted(loss, weight), reduction_of(size_average, reduce, reduction))
 
 
+@in_float32
 def kl_div(
     input: Tensor,
     target: Tensor,

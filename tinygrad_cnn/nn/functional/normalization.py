@@ -10,33 +10,60 @@ from collections.abc import Sequence
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.engine import mode
 from tinygrad_cnn.errors import InputError
-from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.kernels.normalization import channel_moments
 from tinygrad_cnn.nn.arguments import require_float
 from tinygrad_cnn.nn.functional.padding import pad
+from tinygrad_cnn.nn.precision import in_float32
 from tinygrad_cnn.ops import normalization as ops
 from tinygrad_cnn.tensors import Tensor, wrap
 
 
-def _check_channels(name: str, input: Tensor, **per_channel: Tensor | None) -> None:
+def _check_channels(name: str, input: Tensor, *tensors: Tensor | None) -> None:
+    """`tensors` are the weight and the bias, and then any running statistics."""
+    per_channel = dict(
+        zip(("weight", "bias", "running_mean", "running_var"), tensors, strict=False)
+    )
     require_float(name, input, **per_channel)
     shape = input.array.shape
     if len(shape) < 2:
         raise InputError(f"{name} expects shape (batch, channels, ...) but got {shape}")
     for role, values in per_channel.items():
         if values is not None and values.array.shape != shape[1:2]:
+            cure = f"build the layer for {shape[1]} channels"
+            if values.array.shape == shape[-1:]:
+                cure = f"if the channels are last, use x.movedim(-1, 1); otherwise {cure}"
             raise InputError(
                 f"{name} got {shape[1]} channels (input shape {shape}) but a {role} of shape "
-                f"{values.array.shape}; build the layer for {shape[1]} channels"
+                f"{values.array.shape}; {cure}"
             )
 
 
-def _follow(running: Tensor | None, batch: Array, momentum: float) -> None:
-    """Move a running statistic the share `momentum` of the way to this batch's."""
-    if running is not None:
-        average = running.writable_array()
-        average *= 1 - momentum
-        average += momentum * batch
+@in_float32
+def _standardize(
+    x: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    eps: float,
+    running: tuple[Tensor | None, Tensor | None] = (None, None),
+    momentum: float = 0.0,
+) -> Tensor:
+    """Normalize each channel by its own mean and variance, and move the `running` ones to them."""
+    mean, var = mode.quietly.run(channel_moments, x.array)
+    output = ops.batch_norm(x, weight, bias, wrap(mean), wrap(var), eps)
+    count = x.numel() // max(len(mean), 1)
+    unbiased = var * (count / max(count - 1, 1))
+    for average, batch in zip(running, (mean, unbiased), strict=True):
+        if average is not None and count:
+            values, share = average.writable_array(), float(momentum)
+            if len(batch) != len(values):  # instance norm has statistics for each sample
+                batch = batch.reshape(-1, len(values)).mean(0)
+            values[...] = (1 - share) * values.astype(batch.dtype) + share * batch
+    return output
+
+
+def _as_channels(input: Tensor, runs: int) -> Tensor:
+    """Cut the elements, in order, into `runs` equal runs: (1, runs, length)."""
+    return input.reshape(1, runs, input.numel() // max(runs, 1))
 
 
 def batch_norm(
@@ -49,47 +76,26 @@ def batch_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Normalize each channel of (N, C, ...), over the batch and all positions.
+    """(x − mean) / √(var + eps) · weight + bias, for each channel of (N, C, ...).
 
-    Training uses the batch's own statistics and updates the running ones; evaluation uses those.
+    Training takes the mean and variance over the batch and all positions, and updates the running
+    ones. Evaluation uses the running ones. All four tensors of the layer are (C,).
     """
+    _check_channels("batch_norm", input, weight, bias, running_mean, running_var)
     if not training:
         if running_mean is None or running_var is None:
             raise InputError("batch_norm needs running_mean and running_var, or training=True")
         return ops.frozen_batch_norm(input, weight, bias, running_mean, running_var, eps)
-
-    _check_channels("batch_norm", input, running_mean=running_mean, running_var=running_var)
     shape = input.array.shape
-    count = shape[0] * math.prod(shape[2:])
-    if count == 1:
+    if shape[0] * math.prod(shape[2:]) == 1:
         raise InputError(
             f"Expected more than 1 value per channel when training, got input shape {shape}; "
             "call model.eval() for single samples, or pass drop_last=True to the DataLoader"
         )
-    mean, var = mode.quietly.run(channel_moments, input.array)
-    output = ops.batch_norm(input, weight, bias, wrap(mean), wrap(var), eps)
-    if count:
-        _follow(running_mean, mean, float(momentum))
-        _follow(running_var, var * (count / (count - 1)), float(momentum))  # the unbiased estimate
-    return output
+    return _standardize(input, weight, bias, eps, (running_mean, running_var), momentum)
 
 
-def _standardize(input: Tensor, runs: int, eps: float) -> tuple[Tensor, Array, Array]:
-    """Cut the elements, in order, into `runs` equal runs. Give each mean 0 and variance 1."""
-    channels = input.reshape(1, runs, input.numel() // max(runs, 1))
-    mean, var = mode.quietly.run(channel_moments, channels.array)
-    output = ops.batch_norm(channels, None, None, wrap(mean), wrap(var), eps)
-    return output.reshape(input.shape), mean, var
-
-
-def _scale_and_shift(
-    x: Tensor, weight: Tensor | None, bias: Tensor | None, shape: Sequence[int]
-) -> Tensor:
-    if weight is not None:
-        x = x * weight.reshape(shape)
-    return x if bias is None else x + bias.reshape(shape)
-
-
+@in_float32
 def layer_norm(
     input: Tensor,
     normalized_shape: Sequence[int],
@@ -97,7 +103,7 @@ def layer_norm(
     bias: Tensor | None = None,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Normalize over the last axes, whose sizes are `normalized_shape`."""
+    """(x − mean) / √(var + eps) · weight + bias, over the last axes, of `normalized_shape`."""
     require_float("layer_norm", input, weight=weight, bias=bias)
     shape = tuple(normalized_shape)
     found = [input.shape[-len(shape) :], *(t.shape for t in (weight, bias) if t is not None)]
@@ -106,10 +112,13 @@ def layer_norm(
             f"layer_norm expects the input to end in, and weight and bias to have, shape {shape}; "
             f"got {', '.join(str(tuple(t.shape)) for t in (input, weight, bias) if t is not None)}"
         )
-    output = _standardize(input, math.prod(input.shape[: -len(shape)]), eps)[0]
-    return _scale_and_shift(output, weight, bias, shape)
+    samples = _as_channels(input, math.prod(input.shape[: -len(shape)]))
+    output = _standardize(samples, None, None, eps).reshape(input.shape)
+    output = output if weight is None else output * weight
+    return output if bias is None else output + bias
 
 
+@in_float32
 def group_norm(
     input: Tensor,
     num_groups: int,
@@ -117,15 +126,20 @@ def group_norm(
     bias: Tensor | None = None,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Normalize each sample of (N, C, ...), over each of `num_groups` groups of channels."""
-    _check_channels("group_norm", input, weight=weight, bias=bias)
+    """(x − mean) / √(var + eps) · weight + bias, over each group of channels in each sample.
+
+    The input is (N, C, ...), and the weight and the bias are (C,).
+    """
+    _check_channels("group_norm", input, weight, bias)
     check_groups(num_groups, input.shape[1])
-    output = _standardize(input, input.shape[0] * num_groups, eps)[0]
+    groups = _as_channels(input, input.shape[0] * num_groups)
+    output = _standardize(groups, None, None, eps).reshape(input.shape)
     # With a variance of 1 and no mean, this only scales and shifts each channel, in one pass.
     return ops.frozen_batch_norm(output, weight, bias, None, input.new_ones(input.shape[1]), 0.0)
 
 
 def check_groups(groups: int, channels: int) -> None:
+    """Refuse a number of groups that does not divide the channels."""
     if groups < 1 or channels % groups:
         raise InputError(
             f"groups must be a positive divisor of the {channels} channels; got {groups}"
@@ -142,21 +156,19 @@ def instance_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Normalize each channel of each sample of (N, C, ...), over its positions."""
+    """(x − mean) / √(var + eps) · weight + bias, for each channel of each sample (N, C, ...)."""
     if not use_input_stats:
         return batch_norm(input, running_mean, running_var, weight, bias, False, momentum, eps)
-    statistics = {"running_mean": running_mean, "running_var": running_var}
-    _check_channels("instance_norm", input, weight=weight, bias=bias, **statistics)
-    (batch, channels), count = input.shape[:2], math.prod(input.shape[2:])
-    if count == 1:
+    _check_channels("instance_norm", input, weight, bias, running_mean, running_var)
+    batch, channels, *size = input.shape
+    if math.prod(size) == 1:
         raise InputError(f"instance_norm needs more than one position; got {tuple(input.shape)}")
-    output, mean, var = _standardize(input, batch * channels, eps)
-    if input.numel():
-        _follow(running_mean, mean.reshape(batch, -1).mean(0), float(momentum))
-        _follow(running_var, var.reshape(batch, -1).mean(0) * count / (count - 1), float(momentum))
-    return _scale_and_shift(output, weight, bias, (-1, *[1] * (input.ndim - 2)))
+    weight, bias = (None if values is None else values.repeat(batch) for values in (weight, bias))
+    maps, running = _as_channels(input, batch * channels), (running_mean, running_var)
+    return _standardize(maps, weight, bias, eps, running, momentum).reshape(input.shape)
 
 
+@in_float32
 def local_response_norm(
     input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
 ) -> Tensor:
@@ -171,6 +183,7 @@ def local_response_norm(
     return input / (k + alpha / size * total) ** beta
 
 
+@in_float32
 def normalize(input: Tensor, p: float = 2.0, dim: int = 1, eps: float = 1e-12) -> Tensor:
-    """Scale the vectors along `dim` to length 1."""
+    """x / max(‖x‖, eps): scale the vectors along `dim` to length 1."""
     return input / T.norm(input, p, dim, keepdim=True).clamp(min=eps)

@@ -11,6 +11,7 @@ from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.kernels.resampling import Taps
 from tinygrad_cnn.nn.arguments import one_of, per_axis, require_float, require_tensor
+from tinygrad_cnn.nn.precision import in_float32
 from tinygrad_cnn.ops.resampling import resample
 from tinygrad_cnn.tensors import Tensor
 
@@ -18,6 +19,7 @@ _NEAREST = ("nearest", "nearest-exact")
 _SMOOTH = {"linear": 1, "bilinear": 2, "bicubic": 2, "trilinear": 3}  # and the axes each resizes
 
 
+@in_float32
 def interpolate(
     input: Tensor,
     size: Any = None,
@@ -133,7 +135,7 @@ def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     r, batch = upscale_factor, input.shape[:-3]
     channels, height, width = _regrouped("pixel_shuffle", input, (r * abs(r), 1, 1))
     blocks = input.reshape(math.prod(batch) * channels, r, r, height, width).permute(0, 3, 1, 4, 2)
-    return blocks.reshape(*batch, channels, height * r, width * r)
+    return blocks.reshape(*batch, channels, height * r, width * r).clone()  # never a view
 
 
 def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
@@ -141,4 +143,4 @@ def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
     r, batch = downscale_factor, input.shape[:-3]
     channels, height, width = _regrouped("pixel_unshuffle", input, (1, r, r))
     blocks = input.reshape(math.prod(batch) * channels, height, r, width, r).permute(0, 2, 4, 1, 3)
-    return blocks.reshape(*batch, channels * r * r, height, width)
+    return blocks.reshape(*batch, channels * r * r, height, width).clone()  # never a view

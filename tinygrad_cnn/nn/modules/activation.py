@@ -17,6 +17,7 @@ class _Activation(Module):
         self.inplace = inplace
 
     def extra_repr(self) -> str:
+        """The settings, and `inplace` if it is on."""
         flag = "inplace=True" if self.inplace else ""
         return ", ".join(filter(None, [super().extra_repr(), flag]))
 
@@ -25,6 +26,7 @@ class ReLU(_Activation):
     """max(x, 0)."""
 
     def forward(self, input: Tensor) -> Tensor:
+        """(*) → (*), element by element."""
         return F.relu(input, self.inplace)
 
 
@@ -32,6 +34,7 @@ class ReLU6(_Activation):
     """x held between 0 and 6."""
 
     def forward(self, input: Tensor) -> Tensor:
+        """(*) → (*), element by element."""
         return F.relu6(input, self.inplace)
 
 
@@ -45,11 +48,12 @@ class LeakyReLU(_Activation):
         self.negative_slope = negative_slope
 
     def forward(self, input: Tensor) -> Tensor:
+        """(*) → (*), element by element."""
         return F.leaky_relu(input, self.negative_slope, self.inplace)
 
 
 class PReLU(Module):
-    """A leaky ReLU that learns its slope: one in all, or one for each channel."""
+    """x above zero, and weight · x below. It learns one slope in all, or one for each channel."""
 
     _shown = ("num_parameters",)
 
@@ -62,9 +66,11 @@ class PReLU(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Set every slope to `init`."""
         init.constant_(self.weight, self.init)
 
     def forward(self, input: Tensor) -> Tensor:
+        """(N, C, ...) → the same shape."""
         return F.prelu(input, self.weight)
 
 
@@ -78,6 +84,7 @@ class Hardtanh(_Activation):
         self.min_val, self.max_val = min_val, max_val
 
     def forward(self, input: Tensor) -> Tensor:
+        """(*) → (*), element by element."""
         return F.hardtanh(input, self.min_val, self.max_val, self.inplace)
 
 
@@ -87,6 +94,7 @@ class Hardsigmoid(_Activation):
     extra_repr = Module.extra_repr
 
     def forward(self, input: Tensor) -> Tensor:
+        """(*) → (*), element by element."""
         return F.hardsigmoid(input, self.inplace)
 
 
@@ -96,6 +104,7 @@ class Hardswish(_Activation):
     extra_repr = Module.extra_repr
 
     def forward(self, input: Tensor) -> Tensor:
+        """(*) → (*), element by element."""
         return F.hardswish(input, self.inplace)
 
 
@@ -109,13 +118,15 @@ class ELU(_Activation):
         self.alpha = alpha
 
     def forward(self, input: Tensor) -> Tensor:
+        """(*) → (*), element by element."""
         return F.elu(input, self.alpha, self.inplace)
 
 
 class SELU(_Activation):
-    """The scaled ELU that keeps a signal at mean 0 and variance 1."""
+    """1.0507 · elu(x, alpha=1.6733), which keeps a signal at mean 0 and variance 1."""
 
     def forward(self, input: Tensor) -> Tensor:
+        """(*) → (*), element by element."""
         return F.selu(input, self.inplace)
 
 
@@ -123,6 +134,7 @@ class SiLU(_Activation):
     """x · σ(x), also called swish."""
 
     def forward(self, input: Tensor) -> Tensor:
+        """(*) → (*), element by element."""
         return F.silu(input, self.inplace)
 
 
@@ -130,6 +142,7 @@ class Mish(_Activation):
     """x · tanh(softplus(x))."""
 
     def forward(self, input: Tensor) -> Tensor:
+        """(*) → (*), element by element."""
         return F.mish(input, self.inplace)
 
 
@@ -141,9 +154,11 @@ class GELU(Module):
         self.approximate = approximate
 
     def forward(self, input: Tensor) -> Tensor:
+        """(*) → (*), element by element."""
         return F.gelu(input, self.approximate)
 
     def extra_repr(self) -> str:
+        """The approximation."""
         return f"approximate={self.approximate!r}"
 
 
@@ -157,6 +172,7 @@ class Softplus(Module):
         self.beta, self.threshold = beta, threshold
 
     def forward(self, input: Tensor) -> Tensor:
+        """(*) → (*), element by element."""
         return F.softplus(input, self.beta, self.threshold)
 
 
@@ -164,6 +180,7 @@ class Sigmoid(Module):
     """σ(x) = 1 / (1 + e⁻ˣ)."""
 
     def forward(self, input: Tensor) -> Tensor:
+        """(*) → (*), element by element."""
         return F.sigmoid(input)
 
 
@@ -171,6 +188,7 @@ class LogSigmoid(Module):
     """log σ(x)."""
 
     def forward(self, input: Tensor) -> Tensor:
+        """(*) → (*), element by element."""
         return F.logsigmoid(input)
 
 
@@ -178,6 +196,7 @@ class Tanh(Module):
     """(eˣ − e⁻ˣ) / (eˣ + e⁻ˣ)."""
 
     def forward(self, input: Tensor) -> Tensor:
+        """(*) → (*), element by element."""
         return F.tanh(input)
 
 
@@ -193,6 +212,7 @@ class Softmax(_AlongClasses):
     """eˣ / Σ eˣ along `dim`: scores become probabilities."""
 
     def forward(self, input: Tensor) -> Tensor:
+        """(*) → (*). The results along `dim` add up to 1."""
         return F.softmax(input, self.dim)
 
 
@@ -200,4 +220,5 @@ class LogSoftmax(_AlongClasses):
     """x − log Σ eˣ along `dim`: scores become log-probabilities."""
 
     def forward(self, input: Tensor) -> Tensor:
+        """(*) → (*). Their exponentials along `dim` add up to 1."""
         return F.log_softmax(input, self.dim)

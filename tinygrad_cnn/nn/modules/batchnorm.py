@@ -36,18 +36,21 @@ class _TrackingNorm(_Norm):
         }
         for name, start in statistics.items():
             self.register_buffer(name, start if track_running_stats else None)
+        self.reset_parameters()
 
     def reset_running_stats(self) -> None:
+        """Forget the batches so far: mean 0 and variance 1."""
         if self.track_running_stats:
             init.zeros_(self.running_mean)
             init.ones_(self.running_var)
             init.zeros_(self.num_batches_tracked)
 
     def reset_parameters(self) -> None:
-        super().reset_parameters()
+        """Set the weight to 1 and the bias to 0, and forget the running statistics."""
         self.reset_running_stats()
+        super().reset_parameters()
 
-    def _check_rank(self, input: Tensor) -> None:
+    def _check_input_dim(self, input: Tensor) -> None:
         name = type(self).__name__
         require_tensor(name, input)
         if input.array.ndim not in self.ranks:
@@ -57,6 +60,7 @@ class _TrackingNorm(_Norm):
             )
 
     def extra_repr(self) -> str:
+        """The settings, as PyTorch prints them."""
         return (
             f"{self.num_features}, eps={self.eps}, momentum={self.momentum}, affine={self.affine}, "
             f"bias={self.bias is not None}, track_running_stats={self.track_running_stats}"
@@ -65,7 +69,8 @@ class _TrackingNorm(_Norm):
 
 class _BatchNorm(_TrackingNorm):
     def forward(self, input: Tensor) -> Tensor:
-        self._check_rank(input)
+        """(N, C, ...) → the same shape. In training it also updates the running statistics."""
+        self._check_input_dim(input)
         mean, var, batches = self.running_mean, self.running_var, self.num_batches_tracked
         if not self.training and mean is not None:
             return F.batch_norm(input, mean, var, self.weight, self.bias, eps=self.eps)
@@ -79,21 +84,29 @@ class _BatchNorm(_TrackingNorm):
 
 
 class BatchNorm1d(_BatchNorm):
-    """Normalize each feature of (N, C) or (N, C, L) over the batch."""
+    """(x − mean) / √(var + eps) · weight + bias, for each feature of (N, C) or (N, C, L).
+
+    Training uses the batch's mean and variance and keeps a running average; `eval()` uses that.
+    """
 
     ranks = (2, 3)
 
 
 class BatchNorm2d(_BatchNorm):
-    """Normalize each channel of (N, C, H, W) over the batch and the pixels.
+    """(x − mean) / √(var + eps) · weight + bias, for each channel of (N, C, H, W).
 
-    Training uses the batch's mean and variance and keeps a running average; `eval()` uses that.
+    Training takes the mean and variance over the batch and the pixels, and keeps a running
+    average: running = (1 − momentum) · running + momentum · batch. `eval()` uses that average.
     """
 
     ranks = (4,)
 
 
 class _InstanceNorm(_TrackingNorm):
+    _never_used = {
+        "_apply_instance_norm _handle_no_batch_input _get_no_batch_dim": "override forward"
+    }
+
     def __init__(
         self,
         num_features: int,
@@ -110,21 +123,22 @@ class _InstanceNorm(_TrackingNorm):
         super().__init__(num_features, *settings, device, dtype, bias=bias)
 
     def forward(self, input: Tensor) -> Tensor:
-        self._check_rank(input)
-        if input.ndim == self.ranks[0]:
-            return self.forward(input.unsqueeze(0)).squeeze(0)
+        """(N, C, ...), or one sample without N → the same shape."""
+        self._check_input_dim(input)
+        batch = input.unsqueeze(0) if input.ndim == self.ranks[0] else input
         tensors = self.running_mean, self.running_var, self.weight, self.bias
         own_statistics = self.training or not self.track_running_stats
-        return F.instance_norm(input, *tensors, own_statistics, self.momentum or 0.0, self.eps)
+        output = F.instance_norm(batch, *tensors, own_statistics, self.momentum or 0.0, self.eps)
+        return output if batch is input else output.squeeze(0)
 
 
 class InstanceNorm1d(_InstanceNorm):
-    """Normalize each channel of each sample of (N, C, L) by itself."""
+    """(x − mean) / √(var + eps), for each channel of each sample of (N, C, L) by itself."""
 
     ranks = (2, 3)
 
 
 class InstanceNorm2d(_InstanceNorm):
-    """Normalize each channel of each sample of (N, C, H, W) by itself."""
+    """(x − mean) / √(var + eps), for each channel of each sample of (N, C, H, W) by itself."""
 
     ranks = (3, 4)

@@ -1,7 +1,9 @@
 """Modules that hold other modules, or parameters, in a list or a dict."""
 
 import operator
+from collections import OrderedDict
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, Sequence, ValuesView
+from functools import cached_property
 from itertools import groupby
 from typing import Any, ClassVar, Self
 
@@ -13,18 +15,41 @@ from tinygrad_cnn.tensors import Tensor
 
 class _Container(Module):
     _role: ClassVar[Role] = "module"
+    _never_used = {"_get_item_by_idx _get_abs_string_index _key_to_attr": "override __getitem__"}
+
+    @cached_property
+    def _entry_names(self) -> list[str]:
+        """Kept up to date below, so that `len`, `append` and indexing need no search."""
+        return list(self._entries)
+
+    def _set_member(self, name: str, value: Any, role: Role) -> None:
+        listed = vars(self).get("_roles", {}).get(name) == self._role
+        super()._set_member(name, value, role)
+        if role == self._role and not listed and "_entry_names" in vars(self):
+            self._entry_names.append(name)
+        elif role != self._role:
+            vars(self).pop("_entry_names", None)
+
+    def __delattr__(self, name: str) -> None:
+        super().__delattr__(name)
+        vars(self).pop("_entry_names", None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_entry_names"}
 
     @property
     def _entries(self) -> Registry:
         return Registry(self, self._role)
 
     def _put(self, name: str, entry: Any) -> None:
-        if self._role == "parameter" and isinstance(entry, Tensor):
-            entry = entry if isinstance(entry, Parameter) else Parameter(entry)
-        self._entries[name] = entry
+        if self._role == "module":
+            self.add_module(name, entry)
+        else:
+            plain = isinstance(entry, Tensor) and not isinstance(entry, Parameter)
+            self.register_parameter(name, Parameter(entry) if plain else entry)
 
     def __len__(self) -> int:
-        return len(self._entries)
+        return len(self._entry_names)
 
     def _child_lines(self) -> list[str]:
         if self._role == "module":
@@ -39,14 +64,21 @@ class _List(_Container):
     """Entries in order, named "0", "1", ... unless they were given names."""
 
     def __iter__(self) -> Iterator[Any]:
-        values, wanted = self.__dict__, self._role
-        return iter([values[name] for name, role in self._roles.items() if role == wanted])
+        return iter([vars(self)[name] for name in self._entry_names])
 
     def _name_at(self, index: int) -> str:
-        names = list(self._entries)
+        names = self._entry_names
         if not -len(names) <= operator.index(index) < len(names):
             raise IndexError(f"index {index} is out of range for {len(names)} entries")
         return names[index]
+
+    def _add(self, entries: Iterable[Any]) -> Self:
+        number = len(self._entry_names)
+        for entry in list(entries):
+            while str(number) in self._roles:  # a slice keeps its names, so one may be taken
+                number += 1
+            self._put(str(number), entry)
+        return self
 
     def _like(self, entries: Iterable[Any]) -> Self:
         return type(self)(entries)  # type: ignore[call-arg]
@@ -54,12 +86,12 @@ class _List(_Container):
     def _renumber(self, entries: list[Any]) -> None:
         for name in self._entries:
             delattr(self, name)
-        self.extend(entries)
+        self._add(entries)
 
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
             return self._like(list(self)[index])
-        return self.__dict__[self._name_at(index)]
+        return vars(self)[self._name_at(index)]
 
     def __setitem__(self, index: int, entry: Any) -> None:
         self._put(self._name_at(index), entry)
@@ -76,23 +108,22 @@ class _List(_Container):
         return self.extend(other)
 
     def append(self, entry: Any) -> Self:
-        return self.extend([entry])
+        """Add an entry at the end."""
+        return self._add([entry])
 
     def extend(self, entries: Iterable[Any]) -> Self:
-        number = len(self)
-        for entry in list(entries):
-            while str(number) in self._roles:  # a slice keeps its names, so one may be taken
-                number += 1
-            self._put(str(number), entry)
-        return self
+        """Add entries at the end."""
+        return self._add(entries)
 
     def insert(self, index: int, entry: Any) -> Self:
-        entries = list(self.append(entry))
+        """Add an entry before `index`, and number them all again."""
+        entries = list(self._add([entry]))
         entries.insert(index, entries.pop())
         self._renumber(entries)
         return self
 
     def pop(self, key: int | slice) -> Any:
+        """Remove and return the entry at an index, or the entries in a slice."""
         entry = self[key]
         del self[key]
         return entry
@@ -104,21 +135,29 @@ class Sequential(_List):
     def __init__(self, *args: Module | Mapping[str, Module]) -> None:
         super().__init__()
         if len(args) == 1 and isinstance(args[0], Mapping):
-            self._entries.update(args[0])
+            for name, layer in args[0].items():
+                self.add_module(name, layer)
         elif len(args) == 1 and isinstance(args[0], list | tuple):
             raise TypeError("Sequential takes its layers loose: write Sequential(*layers)")
         else:
-            self.extend(args)
+            self._add(args)
 
     def _like(self, entries: Iterable[Any]) -> Any:
         return Sequential(*entries)
 
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
-            return Sequential(dict(list(self._entries.items())[index]))
+            return type(self)(OrderedDict(list(self._entries.items())[index]))
         return super().__getitem__(index)
 
-    def forward(self, input: Any) -> Any:
+    def extend(self, entries: Iterable[Any]) -> Self:
+        """`append` each of the layers."""
+        for layer in list(entries):
+            self.append(layer)
+        return self
+
+    def forward(self, input: Any) -> Tensor:
+        """Give `input` to the first layer, and each layer's output to the next."""
         for layer in self:
             input = layer(input)
         return input
@@ -126,6 +165,8 @@ class Sequential(_List):
 
 class DataParallel(Module):
     """Runs `module` as it is, which is what PyTorch's does with one device."""
+
+    _never_used = {"scatter gather replicate parallel_apply": "it runs on one device only"}
 
     def __init__(self, module: Module, device_ids: Sequence[Any] | None = None) -> None:
         super().__init__()
@@ -137,6 +178,7 @@ class DataParallel(Module):
         self.module = module
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
+        """Call the wrapped module."""
         return self.module(*args, **kwargs)
 
 
@@ -182,22 +224,32 @@ class _Dict(_Container):
     def __iter__(self) -> Iterator[str]:
         return iter(self._entries)
 
+    def __contains__(self, key: object) -> bool:
+        return key in self._entries
+
     def keys(self) -> KeysView[str]:
+        """The names."""
         return self._entries.keys()
 
     def values(self) -> ValuesView[Any]:
+        """The entries."""
         return self._entries.values()
 
     def items(self) -> ItemsView[str, Any]:
+        """The (name, entry) pairs."""
         return self._entries.items()
 
     def pop(self, key: str) -> Any:
+        """Remove and return the entry called `key`."""
         return self._entries.pop(key)
 
     def clear(self) -> None:
-        self._entries.clear()
+        """Remove every entry."""
+        for key in self._entries:
+            delattr(self, key)
 
     def update(self, entries: Any) -> None:
+        """Add or replace entries, from a dict or from (name, entry) pairs."""
         for key, entry in dict(entries).items():
             self[key] = entry
 
@@ -220,5 +272,5 @@ class ParameterDict(_Dict):
         self.update(parameters or {})
 
     def update(self, entries: Any) -> None:
-        """PyTorch sorts a plain dict's keys, and optimizers' saved states follow that order."""
+        """Add or replace entries. A plain dict's keys are sorted first, as PyTorch sorts them."""
         super().update(sorted(entries.items()) if type(entries) is dict else entries)

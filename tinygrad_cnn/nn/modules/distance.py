@@ -13,15 +13,17 @@ class PairwiseDistance(Module):
         self.norm, self.eps, self.keepdim = p, eps, keepdim
 
     def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
+        """(*, D) and (*, D) → (*)."""
         return F.pairwise_distance(x1, x2, self.norm, self.eps, self.keepdim)
 
 
 class CosineSimilarity(Module):
-    """The cosine of the angle between the vectors along `dim`."""
+    """x1 · x2 / (‖x1‖ ‖x2‖): the cosine of the angle between the vectors along `dim`."""
 
     def __init__(self, dim: int = 1, eps: float = 1e-8) -> None:
         super().__init__()
         self.dim, self.eps = dim, eps
 
     def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
+        """(N, D) and (N, D) → (N,), for `dim=1`."""
         return F.cosine_similarity(x1, x2, self.dim, self.eps)

@@ -19,18 +19,21 @@ class Dropout(_DropoutNd):
     """Zero each element with probability `p`, and divide the others by 1 − p."""
 
     def forward(self, input: Tensor) -> Tensor:
+        """(*) → (*)."""
         return F.dropout(input, self.p, self.training, self.inplace)
 
 
 class Dropout1d(_DropoutNd):
-    """Drop whole channels of (N, C, L)."""
+    """Zero each channel of (N, C, L) with probability `p`, and divide the others by 1 − p."""
 
     def forward(self, input: Tensor) -> Tensor:
+        """(N, C, L) or (C, L) → the same shape."""
         return F.dropout1d(input, self.p, self.training, self.inplace)
 
 
 class Dropout2d(_DropoutNd):
-    """Drop whole channels of (N, C, H, W)."""
+    """Zero each channel of (N, C, H, W) with probability `p`, and divide the others by 1 − p."""
 
     def forward(self, input: Tensor) -> Tensor:
+        """(N, C, H, W) → the same shape."""
         return F.dropout2d(input, self.p, self.training, self.inplace)

@@ -14,7 +14,7 @@ from tinygrad_cnn.tensors import Tensor
 
 
 class Linear(Module):
-    """x @ weightᵀ + bias: (*, in_features) → (*, out_features)."""
+    """x @ weightᵀ + bias, with weight (out_features, in_features) and bias (out_features,)."""
 
     _shown = ("in_features", "out_features")
 
@@ -35,17 +35,20 @@ class Linear(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw the weight and the bias uniformly within ±1 / √in_features."""
         init.reset_affine_(self.weight, self.bias)
 
     def forward(self, input: Tensor) -> Tensor:
+        """(*, in_features) → (*, out_features)."""
         return F.linear(input, self.weight, self.bias)
 
     def extra_repr(self) -> str:
+        """The settings, as PyTorch prints them."""
         return f"{super().extra_repr()}, bias={self.bias is not None}"
 
 
 class Embedding(Module):
-    """A learned vector for each label: (*) → (*, embedding_dim)."""
+    """weight[label]: a learned vector for each label. Row `padding_idx` is not trained."""
 
     def __init__(
         self,
@@ -78,17 +81,24 @@ class Embedding(Module):
     def from_pretrained(
         cls, embeddings: Tensor, freeze: bool = True, padding_idx: int | None = None
     ) -> Self:
+        """A layer around a table (num_embeddings, embedding_dim), frozen unless `freeze=False`."""
         rows, features = embeddings.shape
         return cls(rows, features, padding_idx, _weight=embeddings, _freeze=freeze)
 
     def reset_parameters(self) -> None:
+        """Draw the table from the standard normal distribution, with zeros in the padding row."""
         init.normal_(self.weight)
+        self._fill_padding_idx_with_zero()
+
+    def _fill_padding_idx_with_zero(self) -> None:
         if self.padding_idx is not None:
             self.weight.data[self.padding_idx] = 0
 
     def forward(self, input: Tensor) -> Tensor:
+        """Integer labels (*) → (*, embedding_dim)."""
         return F.embedding(input, self.weight, self.padding_idx)
 
     def extra_repr(self) -> str:
+        """The settings, as PyTorch prints them."""
         padding = "" if self.padding_idx is None else f", padding_idx={self.padding_idx}"
         return f"{self.num_embeddings}, {self.embedding_dim}{padding}"

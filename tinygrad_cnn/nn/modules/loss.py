@@ -33,6 +33,7 @@ class MSELoss(_Loss):
     """(input − target)²."""
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        """Two tensors of one shape → one number, or that shape with `reduction="none"`."""
         return F.mse_loss(input, target, reduction=self.reduction)
 
 
@@ -40,11 +41,12 @@ class L1Loss(_Loss):
     """|input − target|."""
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        """Two tensors of one shape → one number, or that shape with `reduction="none"`."""
         return F.l1_loss(input, target, reduction=self.reduction)
 
 
 class SmoothL1Loss(_Loss):
-    """The L1 loss with its corner rounded off within `beta` of zero."""
+    """error² / (2 · beta) up to `beta`, and |error| − beta / 2 beyond."""
 
     def __init__(
         self,
@@ -57,17 +59,19 @@ class SmoothL1Loss(_Loss):
         self.beta = beta
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        """Two tensors of one shape → one number, or that shape with `reduction="none"`."""
         return F.smooth_l1_loss(input, target, reduction=self.reduction, beta=self.beta)
 
 
 class HuberLoss(_Loss):
-    """error² / 2 up to `delta`, and a straight line of that slope beyond."""
+    """error² / 2 up to `delta`, and delta · (|error| − delta / 2) beyond."""
 
     def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
         super().__init__(reduction=reduction)
         self.delta = delta
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        """Two tensors of one shape → one number, or that shape with `reduction="none"`."""
         return F.huber_loss(input, target, self.reduction, self.delta)
 
 
@@ -86,6 +90,7 @@ class NLLLoss(_WeightedLoss):
         self.ignore_index = ignore_index
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        """Log-probabilities (N, C, ...) and labels (N, ...) → one number."""
         return F.nll_loss(
             input, target, self.weight, ignore_index=self.ignore_index, reduction=self.reduction
         )
@@ -110,6 +115,7 @@ class CrossEntropyLoss(_WeightedLoss):
         self.ignore_index, self.label_smoothing = ignore_index, label_smoothing
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        """Scores (N, C, ...), and labels (N, ...) or probabilities (N, C, ...) → one number."""
         return F.cross_entropy(
             input,
             target,
@@ -124,11 +130,12 @@ class BCELoss(_WeightedLoss):
     """−target · log(input) − (1 − target) · log(1 − input), for probabilities."""
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        """Two tensors of one shape → one number, or that shape with `reduction="none"`."""
         return F.binary_cross_entropy(input, target, self.weight, reduction=self.reduction)
 
 
 class BCEWithLogitsLoss(_WeightedLoss):
-    """A sigmoid and `BCELoss` in one step, which stays accurate for large scores."""
+    """`BCELoss` of σ(input), in one step that stays accurate for large scores."""
 
     def __init__(
         self,
@@ -142,6 +149,7 @@ class BCEWithLogitsLoss(_WeightedLoss):
         self.register_buffer("pos_weight", pos_weight)
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        """Two tensors of one shape → one number, or that shape with `reduction="none"`."""
         return F.binary_cross_entropy_with_logits(
             input, target, self.weight, reduction=self.reduction, pos_weight=self.pos_weight
         )
@@ -161,6 +169,7 @@ class KLDivLoss(_Loss):
         self.log_target = log_target
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        """Two tensors of one shape → one number, or that shape with `reduction="none"`."""
         return F.kl_div(input, target, reduction=self.reduction, log_target=self.log_target)
 
 
@@ -181,6 +190,7 @@ class TripletMarginLoss(_Loss):
         self.margin, self.p, self.eps, self.swap = margin, p, eps, swap
 
     def forward(self, anchor: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
+        """Three tensors (N, D) → one number, or (N,) with `reduction="none"`."""
         settings = self.margin, self.p, self.eps, self.swap
         return F.triplet_margin_loss(
             anchor, positive, negative, *settings, reduction=self.reduction

@@ -22,9 +22,9 @@ class _Norm(Module):
         self.eps = eps
         for name, wanted in (("weight", affine), ("bias", affine and bias)):
             self.register_parameter(name, blank_parameter(shape, device, dtype) if wanted else None)
-        _Norm.reset_parameters(self)
 
     def reset_parameters(self) -> None:
+        """Set the weight to 1 and the bias to 0."""
         if self.weight is not None:
             init.ones_(self.weight)
         if self.bias is not None:
@@ -32,7 +32,7 @@ class _Norm(Module):
 
 
 class LayerNorm(_Norm):
-    """Normalize over the last axes, whose sizes are `normalized_shape`."""
+    """(x − mean) / √(var + eps) · weight + bias, over the last axes, of `normalized_shape`."""
 
     _shown = ("eps", "elementwise_affine")
 
@@ -48,16 +48,19 @@ class LayerNorm(_Norm):
         sizes = normalized_shape if isinstance(normalized_shape, Sequence) else [normalized_shape]
         super().__init__(tuple(sizes), eps, elementwise_affine, bias, device, dtype)
         self.normalized_shape, self.elementwise_affine = tuple(sizes), elementwise_affine
+        self.reset_parameters()
 
     def forward(self, input: Tensor) -> Tensor:
+        """(*, *normalized_shape) → the same shape."""
         return F.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
 
     def extra_repr(self) -> str:
+        """The settings, as PyTorch prints them."""
         return f"{self.normalized_shape}, {super().extra_repr()}, bias={self.bias is not None}"
 
 
 class GroupNorm(_Norm):
-    """Normalize each sample of (N, C, ...), over each of `num_groups` groups of channels."""
+    """(x − mean) / √(var + eps) · weight + bias, over each group of each sample's channels."""
 
     _shown = ("eps", "affine")
 
@@ -75,17 +78,20 @@ class GroupNorm(_Norm):
         check_groups(num_groups, num_channels)
         super().__init__((num_channels,), eps, affine, bias, device, dtype)
         self.num_groups, self.num_channels, self.affine = num_groups, num_channels, affine
+        self.reset_parameters()
 
     def forward(self, input: Tensor) -> Tensor:
+        """(N, num_channels, ...) → the same shape."""
         return F.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
 
     def extra_repr(self) -> str:
+        """The settings, as PyTorch prints them."""
         sizes = f"{self.num_groups}, {self.num_channels}"
         return f"{sizes}, {super().extra_repr()}, bias={self.bias is not None}"
 
 
 class LocalResponseNorm(Module):
-    """AlexNet's normalization: damp each value by the size of its neighbouring channels'."""
+    """AlexNet's: x / (k + alpha · mean of x² over `size` neighbouring channels) ** beta."""
 
     _shown = ("alpha", "beta", "k")
 
@@ -94,7 +100,9 @@ class LocalResponseNorm(Module):
         self.size, self.alpha, self.beta, self.k = size, alpha, beta, k
 
     def forward(self, input: Tensor) -> Tensor:
+        """(N, C, ...) → the same shape."""
         return F.local_response_norm(input, self.size, self.alpha, self.beta, self.k)
 
     def extra_repr(self) -> str:
+        """The settings, as PyTorch prints them."""
         return f"{self.size}, {super().extra_repr()}"

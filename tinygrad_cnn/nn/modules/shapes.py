@@ -16,11 +16,12 @@ class Identity(Module):
         super().__init__()
 
     def forward(self, input: Any) -> Any:
+        """The input itself."""
         return input
 
 
 class Flatten(Module):
-    """Merge the axes from `start_dim` to `end_dim`: (N, C, H, W) → (N, C·H·W)."""
+    """Merge the axes from `start_dim` to `end_dim` into one."""
 
     _shown = ("start_dim", "end_dim")
 
@@ -29,6 +30,7 @@ class Flatten(Module):
         self.start_dim, self.end_dim = start_dim, end_dim
 
     def forward(self, input: Tensor) -> Tensor:
+        """(N, C, H, W) → (N, C·H·W), with the default axes."""
         require_tensor("Flatten", input)
         return input.flatten(self.start_dim, self.end_dim)
 
@@ -43,6 +45,7 @@ class Unflatten(Module):
         self.dim, self.unflattened_size = dim, unflattened_size
 
     def forward(self, input: Tensor) -> Tensor:
+        """(N, C·H·W) → (N, C, H, W), for `Unflatten(1, (C, H, W))`."""
         return input.unflatten(self.dim, self.unflattened_size)
 
 
@@ -67,10 +70,12 @@ class Upsample(Module):
             self.scale_factor = float(scale_factor)
 
     def forward(self, input: Tensor) -> Tensor:
+        """(N, C, *old size) → (N, C, *new size)."""
         options = self.mode, self.align_corners, self.recompute_scale_factor
         return F.interpolate(input, self.size, self.scale_factor, *options)
 
     def extra_repr(self) -> str:
+        """The settings, as PyTorch prints them."""
         name = "size" if self.scale_factor is None else "scale_factor"
         return f"{name}={getattr(self, name)!r}, mode={self.mode!r}"
 
@@ -90,7 +95,7 @@ class UpsamplingBilinear2d(Upsample):
 
 
 class PixelShuffle(Module):
-    """(*, C·r², H, W) → (*, C, H·r, W·r)."""
+    """Turn each run of r² channels into an r × r block of pixels, for r = `upscale_factor`."""
 
     _shown = ("upscale_factor",)
 
@@ -99,11 +104,12 @@ class PixelShuffle(Module):
         self.upscale_factor = upscale_factor
 
     def forward(self, input: Tensor) -> Tensor:
+        """(*, C·r², H, W) → (*, C, H·r, W·r)."""
         return F.pixel_shuffle(input, self.upscale_factor)
 
 
 class PixelUnshuffle(Module):
-    """(*, C, H·r, W·r) → (*, C·r², H, W)."""
+    """Turn each r × r block of pixels into a run of r² channels, for r = `downscale_factor`."""
 
     _shown = ("downscale_factor",)
 
@@ -112,6 +118,7 @@ class PixelUnshuffle(Module):
         self.downscale_factor = downscale_factor
 
     def forward(self, input: Tensor) -> Tensor:
+        """(*, C, H·r, W·r) → (*, C·r², H, W)."""
         return F.pixel_unshuffle(input, self.downscale_factor)
 
 
@@ -126,18 +133,20 @@ class _Pad2d(Module):
         self.padding = tuple(padding) if isinstance(padding, Sequence) else (padding,) * 4
 
     def forward(self, input: Tensor) -> Tensor:
+        """(*, H, W) → (*, top + H + bottom, left + W + right)."""
         return F.pad(input, self.padding, self.mode, self.value)
 
     def extra_repr(self) -> str:
+        """The settings, as PyTorch prints them."""
         return super().extra_repr() or str(self.padding)
 
 
 class ZeroPad2d(_Pad2d):
-    """A border of zeros."""
+    """A border of zeros. `padding` is one width, or (left, right, top, bottom)."""
 
 
 class ConstantPad2d(_Pad2d):
-    """A border of `value`."""
+    """A border of `value`. `padding` is one width, or (left, right, top, bottom)."""
 
     _shown = ("padding", "value")
 
@@ -147,18 +156,19 @@ class ConstantPad2d(_Pad2d):
 
 
 class ReflectionPad2d(_Pad2d):
-    """A border that mirrors the image."""
+    """A border that mirrors the image. `padding` is one width, or (left, right, top, bottom)."""
 
     mode = "reflect"
 
 
 class ReplicationPad2d(_Pad2d):
-    """A border that repeats the edge."""
+    """A border that repeats the edge. `padding` is one width, or (left, right, top, bottom)."""
 
     mode = "replicate"
 
 
 class CircularPad2d(_Pad2d):
-    """A border taken from the opposite side."""
+    """A border from the opposite side. `padding` is one width, or (left, right, top, bottom)."""
 
     mode = "circular"
+    _never_used = {"_check_input_dim": "override forward"}
