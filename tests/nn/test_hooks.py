@@ -115,6 +115,20 @@ def test_a_hook_on_an_inplace_layer_sees_every_use_of_its_result():
         layer(tg.ones(2, requires_grad=True))
 
 
+@pytest.mark.parametrize("layer", [nn.Identity(), nn.Flatten(0), nn.Dropout().eval()], ids=repr)
+def test_an_edit_that_cannot_get_back_through_a_hooked_layer_is_refused(layer):
+    x = tg.tensor([[-1.0, 2]], requires_grad=True)
+    with layer.register_full_backward_hook(lambda *_: None):
+        y = x * 1
+        out = layer(y)
+        for tensor in y, out:
+            with pytest.raises(GradientError, match="clone"):
+                tensor.relu_()
+        alone = layer(x * 1)
+        alone.relu_().sum().backward()  # its input is gone, so nobody misses the edit
+    assert x.grad.tolist() == [[0, 1]]
+
+
 def test_a_backward_hook_on_a_first_layer_gets_no_input_gradient():
     layer, seen = nn.Linear(1, 1), []
     layer.register_full_backward_hook(lambda m, gi, go: seen.append((listed(gi), listed(go))))

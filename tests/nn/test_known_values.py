@@ -161,6 +161,21 @@ def test_a_loss_suspects_a_view_when_the_batch_sizes_differ():
             loss(tg.zeros(8, 3), target)
 
 
+@pytest.mark.parametrize(
+    ("layer", "x", "words"),
+    [
+        (nn.BatchNorm1d(2, eps=0), tg.ones(3, 2), "positive eps"),
+        (nn.BatchNorm1d(2, eps=-1).eval(), tg.ones(3, 2), "positive eps"),
+        (nn.LocalResponseNorm(2), tg.ones(1, 2, 1).long(), "floating-point"),
+        (nn.CircularPad2d(1), tg.ones(2, 3), "C, H, W"),
+        (lambda x: F.prelu(x, tg.ones(2, 4)), tg.ones(2, 8), r"shape \(2, 4\)"),
+    ],
+)
+def test_what_pytorch_refuses_is_refused(layer, x, words):
+    with pytest.raises(InputError, match=words):
+        layer(x)
+
+
 def test_pytorchs_own_objects_are_named_as_such():
     foreign = type("Tensor", (), {"__module__": "torch"})()
     for use in nn.Linear(1, 1), nn.Parameter, nn.Sequential:
@@ -238,7 +253,7 @@ def test_a_loss_never_broadcasts(loss):
 
 
 def test_batch_norm_values_and_running_statistics(both_kernels):
-    layer = nn.BatchNorm1d(1, eps=0)
+    layer = nn.BatchNorm1d(1, eps=1e-12)
     assert_close(layer(tg.tensor([[1.0], [3]])), [[-1], [1]])
     assert_close(layer.running_mean, [0.2])
     assert_close(layer.running_var, [1.1])

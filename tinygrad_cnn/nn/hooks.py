@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
+from weakref import WeakSet
 
 import numpy as np
 
@@ -106,6 +107,10 @@ def _needs_gradient(value: Any) -> bool:
     return isinstance(value, Tensor) and value.requires_grad
 
 
+def _is_view(output: Tensor, base: Tensor) -> bool:
+    return base.memory in (output.memory.twins or [output.memory])
+
+
 class _BackwardWatch:
     """For one call: note the outputs' gradients, and call the hooks once the inputs' are known.
 
@@ -133,6 +138,12 @@ class _BackwardWatch:
                 given.copy_(copy)
             elif differs:  # written off the tape
                 given.data.copy_(copy.data)
+            for output, result in zip(outputs, results, strict=True):
+                if result is not output and result is not given and _is_view(output, copy):
+                    # Without the hook the two would share memory, so refuse edits while both live.
+                    given.memory.twins = given.memory.twins or WeakSet([given.memory])
+                    result.memory.twins = given.memory.twins
+                    result.memory.twins.add(result.memory)
         return tuple(results)
 
     def at_outputs(self, grad_output: Gradients) -> Gradients:

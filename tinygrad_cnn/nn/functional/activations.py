@@ -41,8 +41,11 @@ def prelu(input: Tensor, weight: Tensor) -> Tensor:
     """x above zero, and weight · x below, for x (N, C, ...) and weight (1,) or (C,)."""
     require_float("prelu", input, weight=weight)
     channels = input.shape[1] if input.ndim > 1 else 1
-    if weight.numel() not in (1, channels):
-        raise InputError(f"prelu got {weight.numel()} slopes for {channels} channels")
+    if weight.shape not in [(), (1,), (channels,)]:
+        raise InputError(
+            f"prelu expects a weight of shape (1,) or ({channels},) for {channels} channels "
+            f"but got {weight.numel()} slopes of shape {tuple(weight.shape)}"
+        )
     slope = weight.reshape((-1, *[1] * (input.ndim - 2)) if input.ndim else ())
     return input * T.where(input > 0, 1, slope)
 

@@ -82,6 +82,8 @@ def batch_norm(
     ones. Evaluation uses the running ones. All four tensors of the layer are (C,).
     """
     _check_channels("batch_norm", input, weight, bias, running_mean, running_var)
+    if eps < 0 or (training and eps == 0):
+        raise InputError(f"batch_norm needs a positive eps, such as 1e-5; got {eps}")
     if not training:
         if running_mean is None or running_var is None:
             raise InputError("batch_norm needs running_mean and running_var, or training=True")
@@ -173,6 +175,7 @@ def local_response_norm(
     input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
 ) -> Tensor:
     """AlexNet's: x / (k + alpha · mean of x² over `size` neighbouring channels) ** beta."""
+    require_float("local_response_norm", input)
     if input.ndim < 3 or size < 1:
         raise InputError(
             "local_response_norm expects (batch, channels, ...) and a positive size; "

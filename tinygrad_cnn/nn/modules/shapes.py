@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn import functional as F
 from tinygrad_cnn.nn.arguments import Sizes, require_tensor
 from tinygrad_cnn.nn.modules.module import Module
@@ -171,4 +172,12 @@ class CircularPad2d(_Pad2d):
     """A border from the opposite side. `padding` is one width, or (left, right, top, bottom)."""
 
     mode = "circular"
-    _never_used = {"_check_input_dim": "override forward"}
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        if input.ndim not in (3, 4):
+            raise InputError(f"CircularPad2d expects (N, C, H, W) or (C, H, W), not {input.shape}")
+
+    def forward(self, input: Tensor) -> Tensor:
+        """(N, C, H, W) → (N, C, top + H + bottom, left + W + right), or likewise without N."""
+        self._check_input_dim(input)
+        return super().forward(input)
