@@ -5,6 +5,7 @@ import signal
 import struct
 import subprocess
 import sys
+import tempfile
 import tracemalloc
 from collections import Counter, OrderedDict
 from pathlib import Path
@@ -16,8 +17,9 @@ import safetensors.numpy
 import tinygrad_cnn as tg
 from tinygrad_cnn import nn
 from tinygrad_cnn.errors import InputError
-from tinygrad_cnn.serialization import flat, storage
+from tinygrad_cnn.serialization import files, flat, storage
 from tinygrad_cnn.utils.data import DataLoader, TensorDataset
+from tinygrad_cnn.vision.utils import save_image
 
 FIRST_VERSION = Path(__file__).with_name("version_1.safetensors")
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, limits and modes")
@@ -46,6 +48,7 @@ def round_trip(value, **options):
 
 def test_every_kind_of_value_comes_back():
     assert repr(round_trip(every_kind())) == repr(every_kind())
+    assert repr(round_trip([bytearray(b"a"), 0.1 - 2j])) == "[bytearray(b'a'), (0.1-2j)]"
 
 
 def test_a_file_in_the_first_format_version_still_loads():
@@ -237,3 +240,64 @@ def test_saving_goes_through_a_link_and_keeps_the_mode(tmp_path):
     link.symlink_to(target)
     tg.save(5, link)
     assert link.is_symlink() and tg.load(target) == 5 and target.stat().st_mode & 0o777 == 0o600
+
+
+class SmallDisk(io.RawIOBase):
+    """An unbuffered file that takes a few bytes at a time, until it is full."""
+
+    def __init__(self, room, when_full=0):
+        self.data, self.room, self.when_full = bytearray(), room, when_full
+
+    def write(self, chunk):
+        taken = bytes(chunk[: min(7, self.room - len(self.data))])
+        self.data += taken
+        return len(taken) or self.when_full
+
+
+@pytest.mark.parametrize("save", [tg.save, lambda x, f: save_image(x, f, "BMP")])
+def test_every_byte_arrives_or_the_write_raises(save):
+    x, whole = tg.rand(9, 9), io.BytesIO()
+    save(x, whole)
+    save(x, disk := SmallDisk(10_000))
+    assert disk.data == whole.getvalue()
+    for when_full in (0, None):
+        with pytest.raises(OSError, match="incomplete"):
+            save(x, SmallDisk(len(disk.data) - 1, when_full))
+
+
+def test_an_open_file_is_flushed():
+    with tempfile.NamedTemporaryFile() as file:
+        tg.save(tg.ones(2), file)
+        assert os.fstat(file.fileno()).st_size == file.tell() > 0
+
+
+def test_a_writer_needs_only_a_write_method():
+    parts = []
+    tg.save(tg.ones(2), type("Writer", (), {"write": staticmethod(parts.append)})())
+    assert tg.load(io.BytesIO(b"".join(parts))).tolist() == [1, 1]
+
+
+def test_a_file_that_cannot_be_replaced_stays_and_so_does_the_new_data(tmp_path, monkeypatch):
+    def as_on_windows(new, target):
+        raise PermissionError(13, "Access is denied")
+
+    path = tmp_path / "modèle 重み.pt"
+    tg.save("old", path)
+    monkeypatch.setattr(files, "RETRY_SECONDS", (0,))
+    if os.name != "nt":
+        monkeypatch.setattr(os, "replace", as_on_windows)
+    with open(path, "rb"), pytest.raises(PermissionError) as error:
+        tg.save("new", path)
+    [kept] = set(tmp_path.glob("*.pt")) - {path}
+    assert (tg.load(path), tg.load(kept)) == ("old", "new") and kept.name in str(error.value)
+
+
+def test_files_hold_the_logical_order_whatever_the_memory_order(tmp_path):
+    made = {
+        "linear": nn.Linear(256, 128)(tg.randn(256, 256)),
+        "pooled": nn.MaxPool2d(2)(nn.Conv2d(3, 16, 3)(tg.randn(8, 3, 34, 34))),
+        "permuted": tg.randn(2, 3, 4).permute(2, 0, 1),
+    }
+    tg.save(made, tmp_path / "a")
+    for name, array in safetensors.numpy.load_file(tmp_path / "a").items():
+        assert array.tolist() == made[name].tolist()

@@ -127,6 +127,27 @@ def test_a_checkpoint_from_a_gpu_loads_without_one(torch):
     assert tg.load(zipped({**members, "archive/data.pkl": pickled})).tolist() == [1, 1]
 
 
+def test_buffers_attributes_unsigned_numbers_and_no_checksums():
+    """The file was written by PyTorch 2.13, after `set_crc32_options(False)`."""
+    loaded = tg.load(Path(__file__).with_name("unusual.pt"))
+    buffer, parameter = loaded["buffer"], loaded["parameter"]
+    assert (buffer.tolist(), buffer.persistent) == ([1, 2], False)
+    assert isinstance(parameter, tg.nn.Parameter) and parameter.tolist() == [3]
+    assert parameter.no_decay and parameter.mask[0].tolist() == [1]
+    assert (loaded["uint16"].dtype, loaded["uint16"].tolist()) == (tg.int32, [1, 65535])
+    assert (loaded["uint32"].dtype, loaded["uint32"].tolist()) == (tg.int64, [2**32 - 1])
+    loaded["uint16"][1] = 7
+    assert loaded["view"].tolist() == [7]
+    assert repr(loaded["plain"]) == "[bytearray(b'ab'), bytearray(b''), 1j]"
+
+
+@pytest.mark.parametrize("kind", ["complex64", "float8_e5m2", "uint64", "sparse"])
+def test_a_kind_of_tensor_that_we_lack_is_named(torch, kind):
+    x = torch.ones(2).to_sparse() if kind == "sparse" else torch.ones(2).to(getattr(torch, kind))
+    with pytest.raises(InputError, match="kind of tensor"):
+        tg.load(saved_by(torch, x))
+
+
 def test_a_whole_model_asks_for_its_state_dict(torch):
     with pytest.raises(InputError, match=r"Linear.*state_dict\(\)"):
         tg.load(saved_by(torch, torch.nn.Linear(1, 1)))
@@ -167,8 +188,9 @@ def tensor_pickle(count, offset, size, stride):
         (tensor_pickle(2, 0, 2**40, 0), "over the limit"),
         (b"\x80\x04\x8e" + (2**31).to_bytes(8, "little") + b".", "damaged"),
         (b"\x80\x02Nr\xff\xff\xff\x0f.", "beyond the end"),
+        (b"cbuiltins\nbytearray\n(I2000000000\ntR.", "damaged"),
     ],
-    ids=["storage", "offset", "stride", "expanded", "bytes", "memo"],
+    ids=["storage", "offset", "stride", "expanded", "bytes", "memo", "bytearray"],
 )
 def test_a_false_claim_is_refused_without_allocating_it(pickled, message):
     honest = zipped({"a/data.pkl": tensor_pickle(2, 0, 2, 1), "a/data/0": bytes(8)})

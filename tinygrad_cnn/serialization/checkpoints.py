@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.serialization import flat, native, pytorch
-from tinygrad_cnn.serialization.files import FilePath, atomic_write, reading
+from tinygrad_cnn.serialization.files import FilePath, reading, write_all
 from tinygrad_cnn.serialization.storage import SAVE_AGAIN, Placer, check_size
 from tinygrad_cnn.tensors import Tensor, devices
 
@@ -18,18 +18,16 @@ PICKLE_MAGIC = b"\x80"
 def save(obj: Any, f: FilePath | BinaryIO) -> None:
     """Save a tensor, a state dict, or containers of those and plain values, as safetensors.
 
-    A path may have any suffix. An earlier file stays whole until the new one is complete.
+    A path may have any suffix. An earlier file stays whole until the new one is complete. An
+    open file is flushed.
     """
-    if isinstance(f, str | os.PathLike):
-        with atomic_write(f) as file:
-            native.encode(obj, file)
-    elif hasattr(f, "write") and not isinstance(f, io.TextIOBase):
-        native.encode(obj, f)
-    else:
+    is_file = hasattr(f, "write") and not isinstance(f, io.TextIOBase)
+    if not (is_file or isinstance(f, str | os.PathLike)):
         raise TypeError(
             "save(obj, f) takes the object first, and then a path or a file opened with mode "
             f'"wb", but f is a {type(f).__name__}'
         )
+    write_all(f, native.encode(obj))
 
 
 def load(f: FilePath | BinaryIO, map_location: Any = None, *, weights_only: bool = True) -> Any:

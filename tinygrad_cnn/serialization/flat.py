@@ -6,6 +6,7 @@ the file; on a file object, the `safetensors` library would hold up to three cop
 
 import json
 import math
+from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -29,7 +30,8 @@ CODES = {name: code for code, name in DTYPES.items()}
 Entries = dict[str, dict[str, Any]]  # For each array's name: its dtype, shape and data_offsets.
 
 
-def write(file: BinaryIO, arrays: dict[str, Array], metadata: dict[str, str]) -> None:
+def encode(arrays: dict[str, Array], metadata: dict[str, str]) -> Iterator[bytes | memoryview]:
+    """Yield the file in parts: the header, then each array in C order."""
     # With the widest elements first, every array is aligned for readers that map the file.
     ordered = sorted(arrays.items(), key=lambda item: -item[1].itemsize)
     header: dict[str, Any] = {METADATA: metadata}
@@ -41,10 +43,10 @@ def write(file: BinaryIO, arrays: dict[str, Array], metadata: dict[str, str]) ->
     text = json.dumps(header, separators=(",", ":")).encode()
     text += b" " * (-len(text) % LENGTH_BYTES)
     _check_header_length(len(text))
-    file.write(len(text).to_bytes(LENGTH_BYTES, "little") + text)
+    yield len(text).to_bytes(LENGTH_BYTES, "little") + text
     for _, array in ordered:
         little_endian = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
-        file.write(little_endian.reshape(-1).view(np.uint8).data)
+        yield little_endian.reshape(-1).view(np.uint8).data
 
 
 def read_header(file: BinaryIO, size: int) -> tuple[Entries, dict[str, str]]:

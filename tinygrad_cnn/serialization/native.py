@@ -8,7 +8,7 @@ an object whose first key names its kind. `docs/files.md` lists the kinds.
 import argparse
 import json
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path, PurePath
 from typing import Any, BinaryIO
 
@@ -29,21 +29,23 @@ COLLECTIONS: dict[str, Any] = {"size": T.Size, "tuple": tuple, "set": set, "froz
 # For each kind: its class, how to write a value as text, and how to read that back.
 TEXTS: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
     "bytes": (bytes, bytes.hex, bytes.fromhex),
+    "bytearray": (bytearray, bytearray.hex, bytearray.fromhex),
+    "complex": (complex, str, complex),
     "path": (PurePath, str, Path),
     "device": (T.device, str, T.device),
     "dtype": (T.dtype, lambda dtype: dtype.name, lambda name: dtypes.BY_NUMPY[np.dtype(name)]),
 }
 
 
-def encode(obj: Any, file: BinaryIO) -> None:
-    """Write `obj` to `file`. Nothing is written if some part of it cannot be stored."""
+def encode(obj: Any) -> Iterator[bytes | memoryview]:
+    """Return the file in parts. If a value cannot be stored, the error comes before any part."""
     writer = _Writer()
     try:
         structure = json.dumps(writer.describe(obj, ()), separators=(",", ":"))
     except RecursionError:
         raise InputError("save cannot store a container that holds itself") from None
     metadata = {"format": "pt", VERSION_KEY: str(VERSION), STRUCTURE_KEY: structure}
-    flat.write(file, writer.arrays, metadata)
+    return flat.encode(writer.arrays, metadata)
 
 
 class _Writer:
@@ -54,6 +56,7 @@ class _Writer:
         self.first_names: dict[Any, tuple[str, Tensor]] = {}  # By memory, to find tied tensors.
 
     def describe(self, value: Any, path: tuple[Any, ...]) -> Any:
+        """Return the JSON for `value`, which is reached by the keys in `path`."""
         if isinstance(value, Tensor):
             return self._tensor(value, path)
         if isinstance(value, np.ndarray | np.generic) and value.dtype.name in flat.CODES:
@@ -139,6 +142,7 @@ class _Reader:
         self.tensors: dict[tuple[str, bool, bool], Tensor] = {}
 
     def build(self, node: dict[str, Any]) -> Any:
+        """Return the value that `node` describes."""
         if "tensor" in node:
             return self._tensor(**node)
         [(kind, content)] = node.items()

@@ -8,6 +8,7 @@ import argparse
 import io
 import pickle
 import pickletools
+import re
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -22,12 +23,12 @@ class _Dtype:
     """Stands for a pickled NumPy dtype, of which only plain numbers are allowed."""
 
     def __init__(self, code: str, *flags: bool) -> None:
-        self.dtype = np.dtype(code)
-        if self.dtype.kind not in "biufU":
-            raise InputError(f"it holds a NumPy array of {self.dtype}; save numbers or text")
+        self.value = np.dtype(code)
+        if self.value.kind not in "biufU":
+            raise InputError(f"it holds a NumPy array of {self.value}; save numbers or text")
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self.dtype = np.dtype(self.dtype.newbyteorder(state[1]).str)
+        self.value = np.dtype(self.value.newbyteorder(state[1]).str)
 
 
 class _Array:
@@ -37,11 +38,11 @@ class _Array:
         _version, shape, dtype, fortran, data = state
         if isinstance(data, str):  # Python 2 kept bytes in strings.
             data = data.encode("latin-1")
-        self.array = _from_buffer(data, dtype, shape, "F" if fortran else "C")
+        self.value = _from_buffer(data, dtype.value, shape, "F" if fortran else "C")
 
 
-def _from_buffer(data: bytes, dtype: _Dtype, shape: tuple[int, ...], order: Any) -> np.ndarray:
-    array = np.frombuffer(data, dtype.dtype).reshape(shape, order=order)
+def _from_buffer(data: bytes, dtype: np.dtype, shape: tuple[int, ...], order: Any) -> np.ndarray:
+    array = np.frombuffer(data, dtype).reshape(shape, order=order)
     return array.astype(array.dtype.newbyteorder("=").str)
 
 
@@ -61,6 +62,8 @@ PLAIN_DATA: dict[str, Any] = {
     "builtins.set": set,
     "builtins.frozenset": frozenset,
     "builtins.bytes": lambda: b"",
+    "builtins.bytearray": lambda data=b"": bytearray(memoryview(data)),  # Never from a length.
+    "builtins.complex": complex,
     "_codecs.encode": lambda text, encoding: str.encode(text, "latin-1"),
     "collections.OrderedDict": OrderedDict,
     "collections.Counter": Counter,
@@ -84,6 +87,7 @@ OTHER_SPELLINGS = {
     "numpy.core.": "numpy._core.",
     "pathlib._local.": "pathlib.",
 }
+TENSOR_PARTS = r"torch\.(_utils\._rebuild\w+|\w+Storage|(u?int|float|complex)\d\w*)"
 
 
 class _Allowed:
@@ -95,17 +99,10 @@ class _Allowed:
         self.value = value
 
     def __call__(self, *arguments: Any) -> Any:
-        return self.value(*map(unwrap, arguments))
+        return self.value(*_unwrap(arguments, {}))
 
     def __setstate__(self, state: Any) -> None:
         raise pickle.UnpicklingError("it sets attributes on a function")
-
-
-def unwrap(value: Any) -> Any:
-    """Return what a stand-in stands for, or any other value as it is."""
-    if isinstance(value, _Allowed):
-        return value.value
-    return value.array if isinstance(value, _Array) else value
 
 
 def unpickle(
@@ -125,20 +122,25 @@ def unpickle(
                 path = path.replace(other, usual)
             if path in CLASSES:
                 return type(name, (CLASSES[path],), {})
-            if path not in allowed:
+            if path in allowed:
+                return _Allowed(allowed[path])
+            if re.fullmatch(TENSOR_PARTS, path):
                 raise InputError(
-                    f"it holds a pickled {path}, and loading that would run code. Save only "
-                    "tensors and plain values: for a model, its state_dict()"
+                    f"it holds a kind of tensor that this package lacks ({path}); save that as a "
+                    "dense float32 or int64 tensor"
                 )
-            return _Allowed(allowed[path])
+            raise InputError(
+                f"it holds a pickled {path}, and loading that would run code. Save only "
+                "tensors and plain values: for a model, its state_dict()"
+            )
 
         def persistent_load(self, reference: Any) -> Any:
             if load_storage is None:
                 raise pickle.UnpicklingError("it refers to data outside the file")
-            return load_storage([unwrap(field) for field in reference])
+            return load_storage(_unwrap(reference, {}))
 
     _check_sizes(data)
-    return _without_stand_ins(Unpickler(io.BytesIO(data), encoding="latin-1").load(), {})
+    return _unwrap(Unpickler(io.BytesIO(data), encoding="latin-1").load(), {})
 
 
 def _check_sizes(data: bytes) -> None:
@@ -149,18 +151,18 @@ def _check_sizes(data: bytes) -> None:
             raise pickle.UnpicklingError(f"{opcode.name} {argument} is beyond the end of the data")
 
 
-def _without_stand_ins(value: Any, done: dict[int, Any]) -> Any:
-    """Copy the containers in `value`, each only once, and unwrap what they hold."""
+def _unwrap(value: Any, done: dict[int, Any]) -> Any:
+    """Copy the containers in `value`, each only once, with each stand-in replaced by its value."""
     if id(value) not in done:
         if isinstance(value, dict):
-            items = {key: _without_stand_ins(item, done) for key, item in dict.items(value)}
+            items = {key: _unwrap(item, done) for key, item in dict.items(value)}
             done[id(value)] = type(value)(items)
         elif type(value) in (list, tuple):
-            done[id(value)] = type(value)(_without_stand_ins(item, done) for item in value)
+            done[id(value)] = type(value)(_unwrap(item, done) for item in value)
         elif isinstance(value, _Namespace):
-            done[id(value)] = argparse.Namespace(**_without_stand_ins(vars(value), done))
+            done[id(value)] = argparse.Namespace(**_unwrap(vars(value), done))
         elif isinstance(value, _Text):
             return str.__str__(value)
         else:
-            return value.dtype if isinstance(value, _Dtype) else unwrap(value)
+            return value.value if isinstance(value, _Allowed | _Array | _Dtype) else value
     return done[id(value)]

@@ -17,7 +17,9 @@ from tinygrad_cnn.tensors import Tensor, dtypes
 STORAGE_TYPES = {
     **{f"torch.{dtype.legacy_name}Storage": dtype.name for dtype in dtypes.BY_NUMPY.values()},
     "torch.BFloat16Storage": "bfloat16",
+    "torch.storage.UntypedStorage": "uint8",
 }
+UNSIGNED = {T.int32: "uint16", T.int64: "uint32"}  # Each type holds the unsigned one that we lack.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -42,10 +44,14 @@ class _Checkpoint:
         self.archive, self.place = archive, place
         # Everything lies in one folder, which is named after the file as it was first saved.
         self.members = {member.filename.partition("/")[2]: member for member in archive.infolist()}
-        self.storages: dict[str, _Storage] = {}
+        if not any(member.CRC for member in archive.infolist()):  # Saved with checksums off.
+            for member in archive.infolist():
+                member.CRC = None  # type: ignore[assignment]
+        self.storages: dict[Any, _Storage] = {}
         self.tensors: dict[Any, Tensor] = {}
 
     def load(self) -> Any:
+        """Return the saved object, with its tensors in their places."""
         if "constants.pkl" in self.members:
             raise InputError("it is a TorchScript program; save the model's state_dict() instead")
         if "data.pkl" not in self.members:
@@ -56,18 +62,23 @@ class _Checkpoint:
             **PLAIN_DATA,
             **STORAGE_TYPES,
             **{str(dtype): dtype for dtype in dtypes.BY_NUMPY.values()},
+            **{f"torch.{name}": dtype for dtype, name in UNSIGNED.items()},
             "torch.bfloat16": T.float32,
             "torch.Size": T.Size,
             "torch.device": T.device,
             "torch._utils._rebuild_tensor_v2": self._tensor,
+            "torch.Tensor": None,
+            "torch._utils._rebuild_tensor_v3": self._unsigned_tensor,
             "torch._utils._rebuild_parameter": _parameter,
+            "torch._utils._rebuild_parameter_with_state": _parameter,
+            "torch._tensor._rebuild_from_type_v2": _tensor_with_attributes,
         }
         return unpickle(self._read("data.pkl"), allowed, self._storage)
 
     def _read(self, name: str) -> bytes:
         return self.archive.read(self.members[name])
 
-    def _storage(self, reference: list[Any]) -> _Storage:
+    def _storage(self, reference: tuple[Any, ...]) -> _Storage:
         _, dtype, key, saved_on, count = reference
         if dtype not in STORAGE_TYPES.values() or f"data/{key}" not in self.members:
             raise ValueError("a tensor's storage is missing")
@@ -96,6 +107,13 @@ class _Checkpoint:
             self.tensors[key] = self.place(view, storage.saved_on).requires_grad_(requires_grad)
         return self.tensors[key]
 
+    def _unsigned_tensor(self, raw: _Storage, *fields: Any) -> Tensor:
+        """Its storage is plain bytes, and its dtype follows the five usual fields."""
+        key = (raw, UNSIGNED[fields[5]])
+        if key not in self.storages:
+            self.storages[key] = _Storage(elements(raw.values.data, key[1]), raw.saved_on)
+        return self._tensor(self.storages[key], *fields[:5], *fields[6:])
+
 
 def _view(values: Array, offset: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> Array:
     if 0 in shape:
@@ -109,5 +127,16 @@ def _view(values: Array, offset: int, shape: tuple[int, ...], strides: tuple[int
     return view
 
 
-def _parameter(tensor: Tensor, requires_grad: bool, hooks: Any) -> Parameter:
-    return Parameter(tensor, requires_grad)
+def _parameter(tensor: Tensor, requires_grad: bool, hooks: Any, attributes: Any = None) -> Tensor:
+    return _tensor_with_attributes(Parameter, None, (tensor, requires_grad), attributes or {})
+
+
+def _tensor_with_attributes(make: Any, cls: Any, fields: Any, attributes: dict[str, Any]) -> Tensor:
+    """Keep what a script set on a tensor. An `nn.Buffer` is a tensor with two attributes."""
+    tensor = make(*fields)
+    if not isinstance(tensor, Tensor):
+        raise ValueError("it sets a tensor's attributes on something else")
+    for name, value in attributes.items():
+        if not hasattr(tensor, name):  # A file must not replace the tensor's own parts.
+            setattr(tensor, name, value)
+    return tensor

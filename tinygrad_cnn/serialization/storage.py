@@ -17,6 +17,7 @@ Placer: TypeAlias = Callable[[Tensor, str], Tensor]  # Moves a tensor that was s
 
 
 def check_size(size: int) -> None:
+    """Refuse a file or a tensor of more than `MAX_BYTES`."""
     if size > MAX_BYTES:
         raise InputError(f"it claims {size:,} bytes, over the limit of {MAX_BYTES:,}")
 
