@@ -1,4 +1,6 @@
 import collections
+import types
+import warnings
 
 import numpy as np
 import pytest
@@ -118,6 +120,58 @@ def test_getitems_fetches_a_batch():
     assert [batch.tolist() for batch in DataLoader(Table(), 2)] == [[0, 10], [20]]
 
 
+def test_getitems_is_reached_through_a_subset_with_any_collate_fn():
+    class Table(list):
+        def __getitems__(self, indices):
+            return [10 * index for index in indices]
+
+    class Negated(Subset):
+        def __getitem__(self, index):
+            return -super().__getitem__(index)
+
+    class Without(Table):
+        __getitems__ = None
+
+    assert list(DataLoader(Subset(Table("abc"), [2, 1]), 2, collate_fn=list)) == [[20, 10]]
+    assert list(DataLoader(Negated(Table([4, 5]), [1, 0]), 2, collate_fn=list)) == [[-5, -4]]
+    assert list(DataLoader(Without("ab"), 2)) == [["a", "b"]]
+
+
+def test_cumsum_decides_where_each_data_set_ends():
+    class Firsts(data.ConcatDataset):
+        cumsum = staticmethod(lambda sequence: [1, 2])
+
+    assert list(Firsts(["ab", "cd"])) == ["a", "c"]
+
+
+def test_worker_init_fn_is_never_called_and_a_warning_says_so_if_pytorch_would():
+    with warnings.catch_warnings(action="error"):
+        assert len(list(DataLoader([1], num_workers=2, worker_init_fn=None, timeout=5))) == 1
+        assert len(list(DataLoader([1], worker_init_fn=pytest.fail))) == 1
+    with pytest.warns(UserWarning, match="worker_init_fn is not called"):
+        assert len(list(DataLoader([1], num_workers=2, worker_init_fn=pytest.fail))) == 1
+
+
+@pytest.mark.parametrize(
+    "sample",
+    [
+        collections.OrderedDict(x=1),
+        collections.UserDict(x=1),
+        collections.defaultdict(list, x=1),
+        collections.Counter(x=1),
+        types.MappingProxyType({"x": 1}),
+        collections.UserList([1]),
+        collections.deque([1]),
+    ],
+    ids=type,
+)
+def test_a_batch_keeps_its_samples_class(sample):
+    key = "x" if "x" in sample else 0
+    batch, [unbatched] = default_collate([sample, sample]), DataLoader([sample], None)
+    assert type(batch) is type(unbatched) is type(sample)
+    assert batch[key].tolist() == [1, 1] and type(sample[key]) is int
+
+
 def test_a_batch_is_a_copy_that_gradients_pass_through():
     x = tg.ones(3, 2, requires_grad=True)
     labels = tg.zeros(3)
@@ -139,7 +193,6 @@ def test_a_batch_is_a_copy_that_gradients_pass_through():
         (lambda: DataLoader([1], None, drop_last=True), InputError, "drop_last"),
         (lambda: DataLoader([1], num_workers=-1), InputError, "num_workers"),
         (lambda: DataLoader(stream(tg), shuffle=True), InputError, "IterableDataset"),
-        (lambda: DataLoader([1], worker_init_fn=print), TypeError, "worker_init_fn"),
         (lambda: setattr(DataLoader([1]), "batch_size", 2), AttributeError, "batch_size"),
         (lambda: TensorDataset(tg.ones(2), tg.ones(3)), InputError, r"\[2, 3\]"),
         (lambda: TensorDataset(np.ones(2)), TypeError, "as_tensor"),

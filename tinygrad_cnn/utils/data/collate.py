@@ -1,5 +1,7 @@
 """Turning a list of samples into one batch."""
 
+import copy
+from collections import UserDict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,7 +16,7 @@ def default_collate(batch: Sequence[Any]) -> Any:
     """Stack samples along a new first axis, field by field.
 
     N samples `(image, label)` become `[images, labels]` with shapes (N, C, H, W) and (N,).
-    Dictionaries and named tuples keep their form, and strings stay strings.
+    Mappings and named tuples keep their class, and strings stay strings.
     """
     first = batch[0]
     if isinstance(first, str | bytes):
@@ -26,7 +28,7 @@ def default_collate(batch: Sequence[Any]) -> Any:
     if isinstance(first, int | float):
         return T.tensor(list(batch), dtype=T.float64 if isinstance(first, float) else None)
     if isinstance(first, Mapping):
-        return {key: default_collate([sample[key] for sample in batch]) for key in first}
+        return _like(first, {key: default_collate([one[key] for one in batch]) for key in first})
     if isinstance(first, Sequence):
         lengths = sorted({len(sample) for sample in batch})
         if len(lengths) > 1:
@@ -34,8 +36,7 @@ def default_collate(batch: Sequence[Any]) -> Any:
                 f"DataLoader cannot batch samples of lengths {lengths}; "
                 "pad them to one length, or pass a collate_fn"
             )
-        fields = [default_collate(field) for field in zip(*batch, strict=True)]
-        return type(first)(*fields) if hasattr(first, "_fields") else fields
+        return _like(first, [default_collate(field) for field in zip(*batch, strict=True)])
     raise TypeError(
         f"DataLoader cannot batch a {type(first).__name__}: samples hold tensors, arrays, numbers, "
         "strings, lists or dicts. For images, give the data set transform=transforms.ToTensor()"
@@ -49,11 +50,25 @@ def default_convert(sample: Any) -> Any:
     if isinstance(sample, np.ndarray | np.generic):
         return T.as_tensor(sample)
     if isinstance(sample, Mapping):
-        return {key: default_convert(value) for key, value in sample.items()}
+        return _like(sample, {key: default_convert(value) for key, value in sample.items()})
     if isinstance(sample, Sequence):
-        fields = [default_convert(field) for field in sample]
-        return type(sample)(*fields) if hasattr(sample, "_fields") else fields
+        return _like(sample, [default_convert(field) for field in sample])
     return sample
+
+
+def _like(sample: Any, fields: Any) -> Any:
+    """Put `fields`, a dict or a list, in the class of `sample`. A plain tuple becomes a list."""
+    if isinstance(sample, tuple):
+        return type(sample)(*fields) if hasattr(sample, "_fields") else fields
+    if isinstance(sample, dict | UserDict):
+        batch = copy.copy(sample)  # A copy keeps attributes, such as a defaultdict's factory.
+        for key, field in fields.items():
+            batch[key] = field
+        return batch
+    try:
+        return type(sample)(fields)
+    except TypeError:  # The class is not made from its items: a range, say.
+        return fields
 
 
 def _stack(samples: Sequence[Any]) -> Tensor:
@@ -65,6 +80,7 @@ def _stack(samples: Sequence[Any]) -> Tensor:
         )
     alike = len({(type(array), array.dtype) for array in arrays}) == 1
     plain = isinstance(arrays[0], np.ndarray) and arrays[0].dtype in dtypes.BY_NUMPY
-    if alike and plain and not any(isinstance(one, Tensor) and one.node for one in samples):
+    tracked = any(isinstance(one, Tensor) and one.requires_grad for one in samples)
+    if alike and plain and not tracked:
         return wrap(np.array(arrays))  # The usual case, at half the cost of `stack`.
     return T.stack([T.as_tensor(one) for one in samples])

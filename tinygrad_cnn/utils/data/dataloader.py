@@ -1,10 +1,11 @@
 """The loader: a sampler picks indices, the data set gives samples, and they are stacked."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Generic
 
 from tinygrad_cnn import tensors as T
-from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.errors import InputError, refuse_overrides
 from tinygrad_cnn.tensors import Generator
 from tinygrad_cnn.utils.data.collate import default_collate, default_convert
 from tinygrad_cnn.utils.data.dataset import (
@@ -20,10 +21,15 @@ from tinygrad_cnn.utils.data.sampler import BatchSampler, RandomSampler, Sequent
 class DataLoader(Generic[Sample]):
     """Iterates over a data set in batches; each `for` loop over it is one epoch.
 
-    Batches are made in the calling process. `num_workers`, `pin_memory`, `persistent_workers` and
-    `prefetch_factor` are accepted so that PyTorch scripts run, and never change a result.
+    Batches are made in the calling process, as PyTorch makes them with `num_workers=0`. The
+    options for workers and pinned memory are accepted so that its scripts run, and have no effect.
     `batch_size=None` yields the samples one by one.
     """
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        private = ("_get_iterator", "_index_sampler", "_auto_collation")
+        refuse_overrides(cls, *private, cure="override __iter__, or pass a batch_sampler")
 
     def __init__(
         self,
@@ -36,13 +42,21 @@ class DataLoader(Generic[Sample]):
         collate_fn: Callable[[Any], Any] | None = None,
         pin_memory: bool = False,
         drop_last: bool = False,
-        *,
+        timeout: float = 0,
+        worker_init_fn: Callable[[int], Any] | None = None,
+        multiprocessing_context: Any = None,
         generator: Generator | None = None,
+        *,
         prefetch_factor: int | None = None,
         persistent_workers: bool = False,
+        pin_memory_device: str = "",
+        in_order: bool = True,
     ) -> None:
         if num_workers < 0:
             raise InputError(f"DataLoader needs num_workers >= 0 but got {num_workers}")
+        if num_workers and worker_init_fn is not None:
+            # Calling it here would seed the main process's generators again, and not a worker's.
+            warnings.warn("worker_init_fn is not called: there are no workers", stacklevel=2)
         if sampler is not None and shuffle:
             raise InputError("DataLoader got both sampler and shuffle=True; give only one")
         if batch_size is None and drop_last:
@@ -67,9 +81,8 @@ class DataLoader(Generic[Sample]):
         if batch_size is not None:
             batch_sampler = BatchSampler(sampler, batch_size, drop_last)
 
-        self._batch_size = batch_size
-        self._drop_last = drop_last
-        self._sampler = sampler
+        self.batch_size, self.drop_last = batch_size, drop_last
+        self.sampler: Any = sampler
         self.batch_sampler = batch_sampler
         self.collate_fn = collate_fn or (
             default_convert if batch_sampler is None else default_collate
@@ -79,19 +92,14 @@ class DataLoader(Generic[Sample]):
         self.pin_memory = pin_memory
         self.prefetch_factor = prefetch_factor
         self.persistent_workers = persistent_workers
+        self.timeout, self.worker_init_fn = timeout, worker_init_fn
 
-    # These three are read-only: `batch_sampler` was built from them and would not follow a change.
-    @property
-    def batch_size(self) -> int | None:
-        return self._batch_size
-
-    @property
-    def drop_last(self) -> bool:
-        return self._drop_last
-
-    @property
-    def sampler(self) -> Any:
-        return self._sampler
+    def __setattr__(self, name: str, value: Any) -> None:
+        # `batch_sampler` is built from these three, and would not follow a change.
+        built = vars(self).keys() >= {name, "batch_sampler"}
+        if built and name in ("batch_size", "drop_last", "sampler"):
+            raise AttributeError(f"a DataLoader's {name} cannot change; make a new DataLoader")
+        super().__setattr__(name, value)
 
     def __len__(self) -> int:
         return len(self._plan())

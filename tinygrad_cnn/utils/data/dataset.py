@@ -72,6 +72,11 @@ class Subset(Dataset[Sample]):
             return self.dataset[[self.indices[i] for i in index]]
         return self.dataset[self.indices[index]]
 
+    def __getitems__(self, indices: list[int]) -> list[Sample]:
+        if type(self).__getitem__ is not Subset.__getitem__:
+            return [self[index] for index in indices]
+        return fetch_samples(self.dataset, [self.indices[index] for index in indices])
+
     def _whole_batch(self, indices: list[int]) -> Any:
         return fetch_batch(self.dataset, [self.indices[index] for index in indices])
 
@@ -83,7 +88,12 @@ class ConcatDataset(Dataset[Sample]):
         self.datasets = list(datasets)
         if not self.datasets:
             raise InputError("ConcatDataset needs at least one data set")
-        self.cumulative_sizes = list(itertools.accumulate(map(len, self.datasets)))
+        self.cumulative_sizes = self.cumsum(self.datasets)
+
+    @staticmethod
+    def cumsum(sequence: Iterable[Any]) -> list[int]:
+        """Return the index at which each data set ends."""
+        return list(itertools.accumulate(map(len, sequence)))
 
     def __len__(self) -> int:
         return self.cumulative_sizes[-1]
@@ -121,7 +131,7 @@ def _counts_from_fractions(fractions: Sequence[float], total: int) -> list[int]:
 
 def fetch_samples(dataset: Any, indices: list[Any]) -> Any:
     """Return the list of samples at `indices`."""
-    if hasattr(type(dataset), "__getitems__"):
+    if getattr(type(dataset), "__getitems__", None):
         return dataset.__getitems__(indices)
     return [dataset[index] for index in indices]
 
@@ -130,11 +140,12 @@ def fetch_batch(dataset: Any, indices: list[Any]) -> Any:
     """Return `default_collate` of the samples at `indices`, in one step where that is possible.
 
     A class offers the step as `_whole_batch`. It stands for that class's `__getitem__` only, so a
-    subclass that overrides `__getitem__` is asked for its samples one by one.
+    subclass with a `__getitem__` or a `__getitems__` of its own is asked through that.
     """
-    getters = {"__getitem__", "__getitems__"}
-    owner = next((cls for cls in type(dataset).__mro__ if getters & vars(cls).keys()), object)
-    if "_whole_batch" in vars(owner) and all(map(_is_whole_number, indices)):
+    cls, getters = type(dataset), ("__getitem__", "__getitems__")
+    owner = next((base for base in cls.__mro__ if "_whole_batch" in vars(base)), None)
+    inherited = all(getattr(cls, name, None) is getattr(owner, name, None) for name in getters)
+    if owner and inherited and all(map(_is_whole_number, indices)):
         return dataset._whole_batch([int(index) for index in indices])
     return default_collate(fetch_samples(dataset, indices))
 

@@ -36,7 +36,7 @@ class SequentialSampler(Sampler[int]):
         return len(self.data_source)
 
     def __iter__(self) -> Iterator[int]:
-        return iter(range(len(self)))
+        return iter(range(len(self.data_source)))
 
 
 class RandomSampler(Sampler[int]):
@@ -60,6 +60,7 @@ class RandomSampler(Sampler[int]):
 
     @property
     def num_samples(self) -> int:
+        """How many indices an epoch has: by default, one for each sample."""
         return self._num_samples or len(self.data_source)
 
     def __len__(self) -> int:
@@ -88,7 +89,7 @@ class SubsetRandomSampler(Sampler[int]):
         return len(self.indices)
 
     def __iter__(self) -> Iterator[int]:
-        for position in T.randperm(len(self), generator=self.generator).tolist():
+        for position in T.randperm(len(self.indices), generator=self.generator).tolist():
             yield self.indices[position]
 
 
@@ -117,8 +118,8 @@ class WeightedRandomSampler(Sampler[int]):
         return self.num_samples
 
     def __iter__(self) -> Iterator[int]:
-        drawn = T.multinomial(self.weights, len(self), self.replacement, generator=self.generator)
-        yield from drawn.tolist()
+        draws = (self.weights, self.num_samples, self.replacement)
+        yield from T.multinomial(*draws, generator=self.generator).tolist()
 
 
 class BatchSampler(Sampler[list[Any]]):
