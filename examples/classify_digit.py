@@ -5,6 +5,7 @@ look like MNIST: light, thick strokes on black, 20 pixels long, centred by their
 """
 
 import argparse
+import io
 import sys
 from collections.abc import Iterator
 from itertools import islice
@@ -99,6 +100,7 @@ def thicken(marks: np.ndarray) -> Image.Image:
 
 
 def like_mnist(photo: Image.Image) -> Image.Image:
+    """Return the digit in `photo` as MNIST would hold it."""
     digit = thicken(cut_out_digit(find_ink(photo)))
     size = [max(1, round(20 * side / max(digit.size))) for side in digit.size]
     digit = digit.resize(size, Image.Resampling.HAMMING)
@@ -131,6 +133,8 @@ if __name__ == "__main__":
     parser.add_argument("photo", type=Path, help="dark ink on paper, anywhere in the frame")
     parser.add_argument("--model", type=Path, default=Path("outputs/mnist_cnn.safetensors"))
     parser.add_argument("--out", type=Path, default=Path("outputs"), help="folder for the picture")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # On Windows, a pipe lacks most alphabets.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         main(parser.parse_args())
     except (InputError, OSError) as error:

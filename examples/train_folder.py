@@ -1,6 +1,7 @@
 """Train a CNN on your own photos, sorted as FOLDER/cat/1.jpg, FOLDER/dog/2.png, ..."""
 
 import argparse
+import io
 import sys
 from pathlib import Path
 
@@ -81,6 +82,8 @@ if __name__ == "__main__":
     parser.add_argument("--out", type=Path, default=Path("outputs"), help="folder for the model")
     parser.add_argument("--epochs", type=int, default=15)
     parser.add_argument("--seed", type=int, default=0)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # On Windows, a pipe lacks most alphabets.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         main(parser.parse_args())
     except (InputError, OSError) as error:

@@ -21,13 +21,14 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 def run(script, *arguments):
     """Run a script as `python script arguments` would, and return what it prints."""
-    with pytest.MonkeyPatch.context() as patch, contextlib.redirect_stdout(io.StringIO()) as out:
+    out = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)  # A pipe on Windows.
+    with pytest.MonkeyPatch.context() as patch, contextlib.redirect_stdout(out):
         patch.setattr(sys, "argv", [str(script), *map(str, arguments)])
         patch.setattr(sys, "path", [str(script.parent), *sys.path])
         for dataset in (datasets.MNIST, datasets.FashionMNIST):
             patch.setattr(dataset, "mirrors", [])
         runpy.run_path(str(script), run_name="__main__")
-    return out.getvalue()
+    return out.buffer.getvalue().decode("cp1252")
 
 
 @pytest.fixture(scope="module")

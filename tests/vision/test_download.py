@@ -2,13 +2,19 @@
 
 import hashlib
 import http.server
+import os
+import shutil
+import ssl
 import subprocess
 import sys
 import threading
+import urllib.error
+import urllib.request
 
 import pytest
 
 from tests.vision.support import cifar_archive, digits, idx_files, write_files
+from tinygrad_cnn.serialization import files
 from tinygrad_cnn.vision import datasets
 from tinygrad_cnn.vision.datasets import download
 
@@ -135,3 +141,25 @@ def test_cifar_is_fetched_once(server, tmp_path, monkeypatch):
     monkeypatch.setattr(datasets.CIFAR10, "tgz_md5", hashlib.md5(archive).hexdigest())
     sizes = [len(datasets.CIFAR10(tmp_path, train, download=True)) for train in (True, False)]
     assert sizes == [10, 2] and len(server.requests) == 1
+
+
+def test_missing_certificates_get_their_own_cure(server, tmp_path, monkeypatch):
+    def untrusted(url, timeout):
+        reason = "[SSL: CERTIFICATE_VERIFY_FAILED] unable to get local issuer certificate"
+        raise urllib.error.URLError(ssl.SSLCertVerificationError(1, reason))
+
+    server.use("good")
+    monkeypatch.setattr(urllib.request, "urlopen", untrusted)
+    with pytest.raises(datasets.DownloadError, match="Install Certificates.command"):
+        datasets.MNIST(tmp_path, download=True)
+
+
+def test_a_copy_that_another_process_has_open_is_used(server, tmp_path, monkeypatch):
+    def as_on_windows(new, target):
+        shutil.copy(new, target)
+        raise PermissionError(13, "Access is denied")
+
+    server.use("good")
+    monkeypatch.setattr(os, "replace", as_on_windows)
+    monkeypatch.setattr(files, "RETRY_SECONDS", ())
+    assert len(datasets.MNIST(tmp_path, download=True)) == 12

@@ -103,7 +103,7 @@ SPREADSHEETS = {
     "notes": text([[*HEADER, "Notes"], *([*row, '"neat, but, faint"'] for row in ROWS)]),
     "label last": text(moved([HEADER, *ROWS], 784)),
     "label last, no header": text(moved(ROWS, 784)),
-    "label inside, no header": text(moved(ROWS, 300)),
+    "label inside": text(moved([HEADER, *ROWS], 300)),
     "numbered header": text([range(785), *ROWS]),
     "row numbers": text([["", *HEADER], *([i + 300, *row] for i, row in enumerate(ROWS))]),
     "columns sorted as text": text(np.array([HEADER, *ROWS])[:, BY_NAME]),
@@ -136,6 +136,7 @@ BAD_TABLES = {
     "label 12": text([HEADER, [12, *ROWS[0][1:]]]),
     "2 label columns": text([["class", *HEADER], [1, *ROWS[0]]]),
     "could hold labels": text([[i + 100, *row[1:]] for i, row in enumerate(ROWS)]),
+    "names the label column": text(moved(ROWS, 300)),
     "one of ..fold.. holds the labels": text([["Fold", *HEADER[1:]], *ROWS]),
     "leaves 783 pixels": text(row[:-1] for row in ROWS),
     "no rows": text([HEADER]),
@@ -160,6 +161,21 @@ def test_what_only_resembles_labels_is_not_taken_for_them(tmp_path, column, valu
     rows[:, column] = values
     with pytest.raises(InputError, match="add a header row"):
         from_csv(tmp_path, text(rows))
+
+
+@pytest.mark.parametrize("position", [0, 784])
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_a_few_rows_of_class_0_with_a_faint_corner(tmp_path, position, count):
+    rows = np.array(moved(rows_of(IMAGES, np.zeros_like(LABELS)), position))[:count]
+    rows[:, 784 - position] = [5, 1, 5][:count]
+    with pytest.raises(InputError, match="add a header row"):
+        from_csv(tmp_path, text(rows))
+
+
+def test_two_classes_with_no_header(tmp_path):
+    images, labels = digits(200)
+    images, labels = images[labels < 2], labels[labels < 2]
+    assert_holds(from_csv(tmp_path, text(rows_of(images, labels))), images, labels)
 
 
 @pytest.mark.parametrize("header", [[], [HEADER]])

@@ -160,7 +160,8 @@ def test_a_phones_heic_photo_is_an_error_until_it_is_converted(tmp_path):
 def test_decode_image(tmp_path):
     write_files(tmp_path, {**PHOTOS, "broken.png": b"<html>"})
     grey, path = GREYS.tolist(), tmp_path / "grey.PNG"
-    assert decode_image(path).tolist() == decode_image(tmp_path / "16 bit.png").tolist() == [grey]
+    assert decode_image(path).tolist() == [grey]
+    assert decode_image(tmp_path / "16 bit.png").tolist() == [(GREYS.astype(int) * 257).tolist()]
     assert decode_image(path, ImageReadMode.RGB).tolist() == [grey] * 3
     assert decode_image(tg.tensor(list(path.read_bytes())).byte()).tolist() == [grey]
     assert decode_image(tmp_path / "alpha.png").shape == (4, 2, 3)

@@ -1,6 +1,6 @@
 """Data sets, transforms, models and filters for images: this package's torchvision.
 
-Each part is imported when it is first used, so that models need no Pillow.
+Each part is imported when it is first used.
 """
 
 import importlib

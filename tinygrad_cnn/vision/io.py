@@ -1,32 +1,28 @@
-"""Reading image files, as PIL pictures or as tensors."""
+"""Reading image files: as tensors of the values that they hold, or as pictures to look at."""
 
-import contextlib
 import enum
 import io
-from typing import BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image
 
 from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.serialization.files import FilePath, reading
 from tinygrad_cnn.tensors import Tensor
-from tinygrad_cnn.vision.transforms.conversion import pil_to_tensor
+from tinygrad_cnn.vision.decoding import CURE, open_image
+from tinygrad_cnn.vision.pillow import Image
+from tinygrad_cnn.vision.transforms.conversion import LUMA, pil_to_tensor
 
-CURE = "remove it, or save it again as JPEG or PNG"
 PIL_MODES = {"GRAY": "L", "GRAY_ALPHA": "LA", "RGB": "RGB", "RGB_ALPHA": "RGBA"}
-TO_UPRIGHT = {  # For each EXIF orientation.
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
+SCALE_IT = "read its own values with read_image, which can be ImageFolder's loader, and scale them"
+DEEP_WHITE = 2**16 - 1
+FEW_LEVELS = 32  # Of a byte's 256. A picture with fewer looks flat.
+LIGHT_INK = 230  # What is brighter hardly shows on white.
 
 
 class ImageReadMode(enum.Enum):
+    """The channels that `decode_image` returns."""
+
     UNCHANGED = 0
     GRAY = 1
     GRAY_ALPHA = 2
@@ -34,63 +30,84 @@ class ImageReadMode(enum.Enum):
     RGB_ALPHA = 4
 
 
-def load_image(path: FilePath) -> Image.Image:
-    """Open a photo as a viewer shows it: upright, 8-bit RGB, and on white where it is clear."""
-    with reading(path, CURE):
-        image = _open(path, upright=True)
-        if image.has_transparency_data:
-            paper = Image.new("RGBA", image.size, "white")
-            image = Image.alpha_composite(paper, image.convert("RGBA"))
-        return image if image.mode == "RGB" else image.convert("RGB")
-
-
 def decode_image(
     input: FilePath | Tensor,
     mode: ImageReadMode | str = ImageReadMode.UNCHANGED,
     apply_exif_orientation: bool = False,
 ) -> Tensor:
-    """Return the image in a file, or in a tensor of that file's bytes, as uint8 (C, H, W)."""
+    """Return the values in an image file, or in a tensor of that file's bytes, as (C, H, W).
+
+    They are uint8, or int32 for 16 and 32 bits, or float32. With the mode `UNCHANGED`, a palette
+    image such as a mask gives its indices, (1, H, W).
+    """
     name = mode.upper() if isinstance(mode, str) else mode.name
     if name not in ImageReadMode.__members__:
         raise InputError(f"mode must be one of {list(ImageReadMode.__members__)}, not {mode!r}")
     source = io.BytesIO(input.numpy().tobytes()) if isinstance(input, Tensor) else input
     with reading("the image" if isinstance(input, Tensor) else input, CURE):
-        image = _open(source, apply_exif_orientation)
-        own = "L" if image.mode in ("1", "L", "LA") else "RGB"
-        own += "A" if image.has_transparency_data else ""
+        image = open_image(source, apply_exif_orientation)
+        if isinstance(image, np.ndarray):
+            return pil_to_tensor(image if name == "UNCHANGED" else _in_mode(image, name))
+        own = "L" if image.mode == "1" else image.mode
+        if own not in ("L", "LA", "P", "PA", "RGBA") or image.format == "GIF":
+            own = "RGB"  # A GIF's palette is only its way to store colours.
         return pil_to_tensor(image.convert(PIL_MODES.get(name, own)))
 
 
-read_image = decode_image
+def read_image(
+    path: FilePath,
+    mode: ImageReadMode | str = ImageReadMode.UNCHANGED,
+    apply_exif_orientation: bool = False,
+) -> Tensor:
+    """`decode_image` of a file, under its older name."""
+    return decode_image(path, mode, apply_exif_orientation)
 
 
-def _open(source: FilePath | BinaryIO, upright: bool) -> Image.Image:
-    try:
-        with Image.open(source) as file:
-            if file.format == "EPS":  # Whatever its suffix, Pillow would hand it to Ghostscript.
-                raise InputError(f"it is a PostScript program; {CURE}")
-            image = _turned_upright(file.copy()) if upright else file.copy()
-    except Image.DecompressionBombError as error:
-        raise InputError(f"{error} Scale it down.") from None
-    return _eight_bit(image) if image.mode.startswith(("I", "F")) else image
+def _in_mode(pixels: Array, name: str) -> Array:
+    """Convert deep pixels (H, W, C) between grey and colour. Pillow would clip them to bytes."""
+    colour, alpha = np.split(pixels, [3 if pixels.shape[2] > 2 else 1], axis=2)
+    if name.startswith("RGB"):
+        colour = colour.repeat(3 // colour.shape[2], axis=2)
+    elif colour.shape[2] == 3:
+        colour = (colour @ np.divide(LUMA, sum(LUMA))).round().astype(pixels.dtype)
+    if not alpha.size:
+        alpha = np.full_like(pixels[..., 0], 1 if pixels.dtype.kind == "f" else DEEP_WHITE)
+    return np.dstack([colour, alpha]) if name.endswith("ALPHA") else colour
 
 
-def _turned_upright(image: Image.Image) -> Image.Image:
-    """Pillow's `exif_transpose` also rewrites the other tags, and fails on a camera's odd ones."""
-    with contextlib.suppress(SyntaxError):  # Tags that cannot be parsed give no orientation.
-        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-        if orientation in TO_UPRIGHT:
-            image = image.transpose(TO_UPRIGHT[orientation])
-            image.info = {key: image.info[key] for key in image.info.keys() & {"transparency"}}
-    return image
+def load_image(path: FilePath) -> Image.Image:
+    """Open a photo as a viewer shows it: upright, in 8-bit RGB, and with no clear parts."""
+    with reading(path, CURE):
+        image = open_image(path, upright=True)
+        if isinstance(image, np.ndarray):
+            parts = np.split(image, [3 if image.shape[2] > 2 else 1], axis=2)
+            pixels = np.dstack([_as_bytes(part) for part in parts if part.size])
+            image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+        if image.mode in ("LA", "P", "PA", "RGBA") or "transparency" in image.info:
+            return _on_paper(image.convert("RGBA"))
+        return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def _eight_bit(image: Image.Image) -> Image.Image:
-    """Scale deep grey to bytes. Pillow's own conversion clips, and leaves the picture white."""
-    values, white = np.asarray(image), 1 if image.mode == "F" else 2**16 - 1
-    if not 0 <= values.min() <= values.max() <= white:
-        raise InputError(
-            f"its {values.dtype} pixels run from {values.min()} to {values.max()}, not from 0 to "
-            f"{white}; save it with 8 or 16 bits, or give ImageFolder a loader that scales it"
-        )
-    return Image.fromarray((values * np.float32(255 / white)).round().astype(np.uint8))
+def _as_bytes(values: Array) -> Array:
+    """Scale floats from 0 to 1, or 16 bits, to bytes. Whole numbers that fit a byte are kept."""
+    low, high = values.min(), values.max()
+    white = 1 if values.dtype.kind == "f" else 255 if high <= 255 else DEEP_WHITE
+    span = f"its {values.dtype.name} pixels run from {low} to {high}"
+    if not 0 <= low <= high <= white:
+        raise InputError(f"{span}, not from 0 to {white}; {SCALE_IT}")
+    scaled = (values * np.float32(255 / white)).round().astype(np.uint8)
+    levels = np.count_nonzero(np.bincount(scaled.ravel()))
+    if np.ptp(scaled) < FEW_LEVELS and levels < len(np.unique(values)):
+        raise InputError(f"{span} of {white}, which in 8 bits is nearly blank; {SCALE_IT}")
+    return scaled
+
+
+def _on_paper(image: Image.Image) -> Image.Image:
+    """Lay an RGBA picture on white or, if it is white itself, on black."""
+    grey, alpha = np.asarray(image.convert("L")), np.asarray(image.getchannel("A"))
+    if alpha.max() < FEW_LEVELS:  # All of it is clear, so it would not show.
+        alpha = (255.0 * alpha / alpha.max() if alpha.any() else alpha + 255).astype(np.uint8)
+    is_light = np.average(grey, weights=alpha.astype(np.float32)) > LIGHT_INK
+    paper = Image.new("RGB", image.size, "black" if is_light else "white")
+    paper.paste(image, mask=Image.fromarray(alpha))
+    return paper

@@ -5,6 +5,7 @@ from enum import Enum
 from typing import Any
 
 from tinygrad_cnn import nn
+from tinygrad_cnn.errors import refuse_overrides
 from tinygrad_cnn.tensors import Tensor
 
 
@@ -27,12 +28,17 @@ class BasicBlock(nn.Module):
         self.downsample = shortcut
 
     def forward(self, x: Tensor) -> Tensor:
+        """(N, in_channels, H, W) → (N, out_channels, H / stride, W / stride)."""
         change = self.bn2(self.conv2(self.relu(self.bn1(self.conv1(x)))))
         return self.relu(change + (x if self.downsample is None else self.downsample(x)))
 
 
 class ResNet(nn.Module):
     """(N, 3, H, W) → (N, num_classes). `depths` counts the blocks in each of the four stages."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        refuse_overrides(cls, "_make_layer", cure="assign layer1 to layer4 in __init__ instead")
 
     def __init__(self, depths: Sequence[int], num_classes: int = 1000) -> None:
         super().__init__()
@@ -51,6 +57,10 @@ class ResNet(nn.Module):
                 nn.init.kaiming_normal_(module.weight, mode="fan_out", nonlinearity="relu")
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return the logits."""
+        return self._forward_impl(x)
+
+    def _forward_impl(self, x: Tensor) -> Tensor:  # Subclasses of torchvision's override this.
         x = self.maxpool(self.relu(self.bn1(self.conv1(x))))
         x = self.layer4(self.layer3(self.layer2(self.layer1(x))))
         return self.fc(self.avgpool(x).flatten(1))

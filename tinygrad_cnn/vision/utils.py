@@ -1,11 +1,14 @@
 """Laying a batch of images out as one picture."""
 
+import io
 import math
+import os
 from collections.abc import Sequence
 from typing import Any
 
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.serialization.files import write_all
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.vision.transforms.conversion import to_pil_image
 
@@ -45,10 +48,9 @@ def make_grid(
     down, across = height + padding, width + padding
     shape = (channels, math.ceil(count / columns) * down + padding, columns * across + padding)
     grid = T.full(shape, pad_value, dtype=images.dtype, device=images.device)
-    canvas = grid.writable_array()
-    for position, image in enumerate(images.array):
+    for position, image in enumerate(images):
         top, left = position // columns * down + padding, position % columns * across + padding
-        canvas[:, top : top + height, left : left + width] = image
+        grid[:, top : top + height, left : left + width] = image
     return grid
 
 
@@ -64,4 +66,7 @@ def save_image(
     grid = make_grid(tensor, **grid_options)
     if grid.dtype != T.uint8:
         grid = (grid * 255 + 0.5).clamp(0, 255).to(T.uint8)
-    to_pil_image(grid).save(fp, format=format)
+    encoded = io.BytesIO()  # Pillow does not check how much of a write arrived.
+    encoded.name = os.fspath(fp) if isinstance(fp, str | os.PathLike) else getattr(fp, "name", "")
+    to_pil_image(grid).save(encoded, format=format)
+    write_all(fp, [encoded.getbuffer()])

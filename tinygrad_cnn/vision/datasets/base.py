@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from tinygrad_cnn.serialization.files import FilePath
 from tinygrad_cnn.tensors import Tensor, devices
 from tinygrad_cnn.utils.data import Dataset, default_collate
+from tinygrad_cnn.vision.pillow import as_picture
 from tinygrad_cnn.vision.transforms.batches import BatchPlan
 
 Transform = Callable[[Any], Any] | None
@@ -37,11 +37,14 @@ class VisionDataset(Dataset[Any]):
 
     def __repr__(self) -> str:
         lines = [f"Number of datapoints: {len(self)}", f"Root location: {self.root}"]
-        if hasattr(self, "train"):
-            lines.append(f"Split: {'Train' if self.train else 'Test'}")
+        lines += self.extra_repr().splitlines()
         if self.transform is not None:
             lines += f"Transform: {self.transform}".splitlines()
         return "\n    ".join([f"Dataset {type(self).__name__}", *lines])
+
+    def extra_repr(self) -> str:
+        """Return further lines for `print` to show."""
+        return f"Split: {'Train' if self.train else 'Test'}" if hasattr(self, "train") else ""
 
     def _sample(self, image: Any, label: int | None) -> Any:
         image = image if self.transform is None else self.transform(image)
@@ -62,26 +65,27 @@ class InMemoryDataset(VisionDataset):
 
     @property
     def class_to_idx(self) -> dict[str, int]:
+        """The label of each name in `classes`."""
         return {name: index for index, name in enumerate(self.classes)}
 
     def __len__(self) -> int:
         return len(self.data)
 
     def __getitem__(self, index: Any) -> Any:
-        picture = Image.fromarray(np.array(_on_host(self.data)[operator.index(index)]))
-        return self._sample(picture, self._labels([index])[0])
+        index = operator.index(index)
+        return self._sample(as_picture(np.array(_rows(self.data, index))), self._label(index))
 
-    def _labels(self, indices: list[int]) -> list[int | None]:
-        targets = _on_host(self.targets)
-        return [None if targets is None else int(targets[index]) for index in indices]
+    def _label(self, index: int) -> int | None:
+        return None if self.targets is None else int(_rows(self.targets, index))
 
     def _whole_batch(self, indices: list[int]) -> Any:
-        data, labels = _on_host(self.data), self._labels(indices)
-        is_bytes = isinstance(data, np.ndarray) and data.dtype == np.uint8
-        if not is_bytes or data.ndim < 3 or data.shape[3:] not in [(), (3,)] or None in labels:
+        data = self.data.array if isinstance(self.data, Tensor) else self.data
+        is_bytes = getattr(data, "dtype", None) == np.uint8 and data.ndim > 2
+        if not is_bytes or data.shape[3:] not in [(), (3,)] or self.targets is None:
             return default_collate([self[index] for index in indices])
+        labels = [self._label(index) for index in indices]
         plan = BatchPlan(self.transform)
-        batch = plan.start(data[indices])
+        batch = plan.start(_rows(self.data, indices))
         if plan.middle is None:
             return [plan.finish(batch), default_collate([self._target(label) for label in labels])]
         # Image, then label, sample after sample: both may draw random numbers.
@@ -90,5 +94,7 @@ class InMemoryDataset(VisionDataset):
         return [plan.finish_samples(images), default_collate(targets)]
 
 
-def _on_host(values: Any) -> Any:
-    return devices.on_host(values.array) if isinstance(values, Tensor) else values
+def _rows(values: Any, index: Any) -> Any:
+    """Index first, so that only those rows are copied from a GPU."""
+    is_tensor = isinstance(values, Tensor)
+    return devices.on_host(values.array[index, ...]) if is_tensor else values[index]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.errors import InputError, refuse_overrides
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.serialization.files import FilePath, reading
 from tinygrad_cnn.serialization.pickles import unpickle
@@ -30,6 +30,8 @@ class CIFAR10(InMemoryDataset):
     mirrors = ["https://www.cs.toronto.edu/~kriz/"]
     filename = "cifar-10-python.tar.gz"
     tgz_md5 = "c58f30108f718f92721af3b95e74349a"
+    train_list = [[f"data_batch_{number}"] for number in range(1, 6)]
+    test_list = [["test_batch"]]  # In torchvision, a checksum follows each name.
     classes = [
         "airplane",
         "automobile",
@@ -43,6 +45,11 @@ class CIFAR10(InMemoryDataset):
         "truck",
     ]
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        unused = ("url", "meta", "_load_meta", "_check_integrity")
+        refuse_overrides(cls, *unused, cure="set mirrors or classes, or remove it")
+
     def __init__(
         self,
         root: FilePath,
@@ -53,26 +60,41 @@ class CIFAR10(InMemoryDataset):
     ) -> None:
         super().__init__(root, transform, target_transform)
         self.train = train
-        names = [f"data_batch_{number}" for number in range(1, 6)] if train else ["test_batch"]
-        images, labels = zip(*self._batches(names, download), strict=True)
+        if download:
+            self.download()
+        images, labels = zip(*self._batches(), strict=True)
         self.data = np.ascontiguousarray(np.concatenate(images).transpose(0, 2, 3, 1))
         self.targets = np.concatenate(labels).tolist()
 
-    def _batches(self, names: list[str], download: bool) -> list[tuple[Array, Array]]:
-        root = Path(self.root)
-        for folder in (root / self.base_folder, root):
-            if all((folder / name).is_file() for name in names):
-                return [_read_batch(folder / name) for name in names]
-        archive = root / self.filename
-        if not archive.is_file():
-            if not download:
-                missing = [name for name in names if not (root / self.base_folder / name).is_file()]
-                raise DatasetNotFoundError(
-                    f"CIFAR10 was not found: {root} has no {self.filename}, and "
-                    f"{root / self.base_folder} lacks {', '.join(missing)}. Give the folder that "
-                    "holds the files, or pass download=True"
-                )
+    def download(self) -> None:
+        """Fetch the archive into `root`, unless it or its batch files are there."""
+        archive = Path(self.root, self.filename)
+        if not (archive.is_file() or self._unpacked()):
             download_file(self.mirrors, archive, self.tgz_md5)
+
+    def _names(self) -> list[str]:
+        return [entry[0] for entry in (self.train_list if self.train else self.test_list)]
+
+    def _unpacked(self) -> list[Path]:
+        for folder in (Path(self.root, self.base_folder), Path(self.root)):
+            if all((folder / name).is_file() for name in self._names()):
+                return [folder / name for name in self._names()]
+        return []
+
+    def _batches(self) -> list[tuple[Array, Array]]:
+        if paths := self._unpacked():
+            return [_read_batch(path) for path in paths]
+        names, folder, archive = (
+            self._names(),
+            Path(self.root, self.base_folder),
+            Path(self.root, self.filename),
+        )
+        if not archive.is_file():
+            missing = [name for name in names if not (folder / name).is_file()]
+            raise DatasetNotFoundError(
+                f"CIFAR10 was not found: {self.root} has no {self.filename}, and {folder} lacks "
+                f"{', '.join(missing)}. Give the folder that holds the files, or pass download=True"
+            )
         with reading(archive, FETCH_AGAIN):
             batches = dict(_batches_in_archive(archive, names))
             if missing := [name for name in names if name not in batches]:

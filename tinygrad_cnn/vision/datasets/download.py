@@ -12,6 +12,10 @@ from tinygrad_cnn.serialization.files import atomic_write
 TIMEOUT_SECONDS = 15.0
 MAX_BYTES = 2**30
 CHUNK_BYTES = 2**16
+NO_CERTIFICATES = (
+    "Python does not trust the server. On macOS, run 'Install Certificates.command' in Python's "
+    "folder under Applications; elsewhere, check the clock and any proxy. Or"
+)
 
 
 class DownloadError(RuntimeError):
@@ -29,9 +33,15 @@ def download_file(mirrors: Sequence[str], path: Path, md5: str) -> None:
             return
         except DownloadError as error:
             failures.append(f"\n  {url}: {error}")
+        except PermissionError:
+            if path.is_file():  # On Windows: another process came first, and has its copy open.
+                return
+            raise
+    causes = "".join(failures)
+    cure = NO_CERTIFICATES if "CERTIFICATE_VERIFY_FAILED" in causes else "Check the connection, or"
     raise DownloadError(
-        f"Could not download {path.name}:{''.join(failures)}\n"
-        f"Check the connection, or fetch the file some other way and put it in {path.parent}"
+        f"Could not download {path.name}:{causes}\n"
+        f"{cure} fetch the file some other way and put it in {path.parent}"
     )
 
 
@@ -52,17 +62,15 @@ def _save(url: str, path: Path, md5: str) -> None:
 
 def _chunks(url: str) -> Iterator[bytes]:
     """Yield the body at `url`. Only the network's errors become `DownloadError`, not the disk's."""
-    from tqdm import tqdm
-
     try:
-        with (
-            urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as response,
-            tqdm(
+        with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as response:
+            from tqdm import tqdm  # Only now, so that a machine with no network needs no tqdm.
+
+            with tqdm(
                 total=response.length, unit="B", unit_scale=True, leave=False, disable=None
-            ) as bar,
-        ):
-            while chunk := response.read(CHUNK_BYTES):
-                bar.update(len(chunk))
-                yield chunk
+            ) as bar:
+                while chunk := response.read(CHUNK_BYTES):
+                    bar.update(len(chunk))
+                    yield chunk
     except (OSError, http.client.HTTPException) as error:
         raise DownloadError(str(error)) from error

@@ -36,19 +36,37 @@ class ImageFolder(VisionDataset):
         super().__init__(root, transform, target_transform)
         self.loader = loader
         self.classes, self.class_to_idx = self.find_classes(self.root)
-        self.samples: list[tuple[str, int]] = []
-        for name, label in sorted(self.class_to_idx.items()):
-            folder = os.path.join(self.root, name)
+        self.extensions = None if is_valid_file else IMG_EXTENSIONS
+        self.samples = self.imgs = self.make_dataset(
+            self.root,
+            class_to_idx=self.class_to_idx,
+            extensions=self.extensions,
+            is_valid_file=is_valid_file,
+            allow_empty=allow_empty,
+        )
+        self.targets = [sample[1] for sample in self.samples]
+
+    @staticmethod
+    def make_dataset(
+        directory: FilePath,
+        class_to_idx: dict[str, int],
+        extensions: str | tuple[str, ...] | None = None,
+        is_valid_file: Callable[[str], bool] | None = None,
+        allow_empty: bool = False,
+    ) -> list[tuple[str, int]]:
+        """Return (path, label) for each file that passes `is_valid_file`, or has an extension."""
+        samples, extensions = [], extensions or IMG_EXTENSIONS
+        for name, label in sorted(class_to_idx.items()):
+            folder = os.path.join(directory, name)
             files = [os.path.join(*parts) for parts in sorted(_files_under(folder))]
-            paths = list(filter(is_valid_file, files)) if is_valid_file else _images_among(files)
+            paths = [*filter(is_valid_file, files)] if is_valid_file else _images(files, extensions)
             if not paths and not allow_empty:
                 raise DatasetNotFoundError(
-                    f"ImageFolder found no images in {folder}; add some "
-                    f"({', '.join(IMG_EXTENSIONS)}), or remove the folder"
+                    f"ImageFolder found no images in {folder}; add some {extensions}, "
+                    "or remove the folder"
                 )
-            self.samples += [(path, label) for path in paths]
-        self.imgs = self.samples
-        self.targets = [label for _, label in self.samples]
+            samples += [(path, label) for path in paths]
+        return samples
 
     def find_classes(self, directory: FilePath) -> tuple[list[str], dict[str, int]]:
         """Return the names of the classes, and the label of each."""
@@ -73,8 +91,8 @@ def _is_wanted(name: str) -> bool:
     return not name.startswith(".") and name not in LITTER
 
 
-def _images_among(paths: list[str]) -> list[str]:
-    images = [path for path in paths if path.lower().endswith(IMG_EXTENSIONS)]
+def _images(paths: list[str], extensions: str | tuple[str, ...]) -> list[str]:
+    images = [path for path in paths if path.lower().endswith(extensions)]
     stems = {os.path.splitext(path)[0] for path in images}
     for path in paths:
         if path.lower().endswith(UNREADABLE_EXTENSIONS) and os.path.splitext(path)[0] not in stems:
@@ -85,7 +103,7 @@ def _images_among(paths: list[str]) -> list[str]:
 def _files_under(folder: str, above: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
     """Yield (folder, name) for each file. Links are followed, unless they lead in a circle."""
     real = os.path.realpath(folder)
-    if real in above:
+    if real in above or not os.path.isdir(folder):
         return
     for name in filter(_is_wanted, os.listdir(folder)):
         path = os.path.join(folder, name)

@@ -4,14 +4,18 @@ import hashlib
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from tinygrad_cnn.errors import refuse_overrides
 from tinygrad_cnn.serialization.files import FilePath
 from tinygrad_cnn.tensors import wrap
 from tinygrad_cnn.vision.datasets.base import DatasetNotFoundError, InMemoryDataset, Transform
 from tinygrad_cnn.vision.datasets.download import download_file
 from tinygrad_cnn.vision.datasets.mnist_files import Split, find_idx, idx_names, splits_in
+
+WORDS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 
 
 class MNIST(InMemoryDataset):
@@ -33,12 +37,12 @@ class MNIST(InMemoryDataset):
         ("t10k-images-idx3-ubyte.gz", "9fb629c4189551a2d022fa330f9573f3"),
         ("t10k-labels-idx1-ubyte.gz", "ec29112dd5afa0611ce80d1b7f02629c"),
     ]
-    classes = [
-        f"{digit} - {word}"
-        for digit, word in enumerate(
-            ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
-        )
-    ]
+    classes = [f"{digit} - {word}" for digit, word in enumerate(WORDS)]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        private = ("_load_data", "_check_exists", "_load_legacy_data", "_check_legacy_exist")
+        refuse_overrides(cls, *private, cure="set data and targets in __init__ instead")
 
     def __init__(
         self,
@@ -50,7 +54,8 @@ class MNIST(InMemoryDataset):
     ) -> None:
         super().__init__(root, transform, target_transform)
         self.train = train
-        split = self._find()
+        # A subclass's own `download` decides for itself whether anything is absent.
+        split = None if download and type(self).download is not MNIST.download else self._find()
         if split is None and download:
             self.download()
             split = self._find()
@@ -69,7 +74,7 @@ class MNIST(InMemoryDataset):
 
     @property
     def raw_folder(self) -> str:
-        # A subclass shares its parent's folder, unless it names files of its own.
+        """Where downloads go. A subclass shares its parent's, unless it has its own `resources`."""
         owner = next(cls for cls in type(self).__mro__ if "resources" in vars(cls))
         return str(Path(self.root, owner.__name__, "raw"))
 
@@ -82,7 +87,8 @@ class MNIST(InMemoryDataset):
 
     def _folders(self) -> list[Path]:
         raw, root = Path(self.raw_folder), Path(self.root)
-        return [raw, raw.parent, root / "raw", root]
+        chosen = type(self).raw_folder is not MNIST.raw_folder
+        return [raw] if chosen else [raw, raw.parent, root / "raw", root]
 
     def _candidates(self) -> Iterator[Split]:
         for folder in self._folders():

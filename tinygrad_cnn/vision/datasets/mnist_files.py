@@ -99,6 +99,7 @@ def splits_in(folder: Path, train: bool) -> Iterator[Split]:
 
 
 def idx_names(train: bool) -> tuple[str, str]:
+    """Return the names of the images' file and the labels' file."""
     part = "train" if train else "t10k"
     return f"{part}-images-idx3-ubyte", f"{part}-labels-idx1-ubyte"
 

@@ -23,7 +23,7 @@ LABEL_NAMES = {"label", "labels", "class", "target", "digit", "category", "y"}
 ROW_NUMBER_NAMES = {"id", "imageid", "index", "unnamed: 0"}
 BLANK = DELIMITERS + "\r\n"  # A line of only these is a spreadsheet's empty row.
 ROWS_AT_ONCE = 1024
-ENOUGH_ROWS = 30  # In so many images, no pixel is both always faint and mostly inked.
+ENOUGH_ROWS = 30  # In so many images, a corner pixel is not both always faint and often inked.
 
 Line = tuple[int, str]  # Its number in the file, and its text.
 
@@ -56,7 +56,7 @@ def read_csv(path: Path) -> tuple[Array, Array | None]:
         if not blocks:
             raise InputError("it has a header but no rows")
         table = np.concatenate(blocks)
-        label = 0 if layout.label_first else _find_label_by_values(table)
+        label = 0 if layout.label_first else _label_at_an_end(table)
         if label is None:
             return table.reshape(-1, SIDE, SIDE), None
         return np.delete(table, label, axis=1).reshape(-1, SIDE, SIDE), table[:, label]
@@ -163,39 +163,25 @@ def _bytes_in(texts: list[str], layout: Layout, columns: list[int]) -> Array:
     return values.astype(np.uint8)
 
 
-def _find_label_by_values(table: Array) -> int | None:
-    """Find the label among unnamed columns, if there is one more than the pixels need.
-
-    It stays below 10. So may a pixel at the edge of the images, but that is mostly 0. The first
-    column is the usual place, the last needs more evidence, and one between the pixels most.
-    """
-    small = {int(i): table[:, i] for i in np.flatnonzero(table.max(axis=0) < CLASSES)}
-    filled = {i: np.count_nonzero(values) / len(values) for i, values in small.items()}
-    at_an_end = [i for i in (0, table.shape[1] - 1) if filled.get(i, 0) >= (2 / 3 if i else 1 / 4)]
-    varied = [i for i in small if filled[i] >= 2 / 3 and len(np.unique(small[i])) > CLASSES / 2]
-    if table.shape[1] == PIXELS:
-        if at_an_end and len(table) >= CLASSES:
-            raise InputError(
-                f"column {at_an_end[0] + 1} looks like labels, which leaves {PIXELS - 1} pixels; "
-                "restore the missing column"
-            )
-        return None
-    candidates = at_an_end or varied
-    if len(candidates) != 1 or _is_doubtful(table, candidates[0]):
-        candidates = list(small)
-    if len(candidates) != 1:
+def _label_at_an_end(table: Array) -> int | None:
+    """Return which end of unnamed columns has the labels, or None if all columns are pixels."""
+    ends = [column for column in (0, table.shape[1] - 1) if _passes_for_labels(table[:, column])]
+    if table.shape[1] == PIXELS and ends:
         raise InputError(
-            f"{len(candidates)} of its columns could hold labels from 0 to {CLASSES - 1}; add a "
-            "header row that names the label column 'label', or a column of row numbers 'id'"
+            f"column {ends[0] + 1} looks like labels, which leaves {PIXELS - 1} pixels; "
+            "restore the missing column"
         )
-    return candidates[0]
+    if table.shape[1] > PIXELS and len(ends) != 1:
+        raise InputError(
+            "its values do not show which end of a row could hold labels; add a header row "
+            "that names the label column 'label', or a column of row numbers 'id'"
+        )
+    return ends[0] if ends else None
 
 
-def _is_doubtful(table: Array, column: int) -> bool:
-    """Whether a column that passes for labels could as well be row numbers or a faint pixel."""
-    values, rows = table[:, column], len(table)
-    if column == 0:
-        counts_up = rows > 1 and values[0] <= 1 and (np.diff(values) == 1).all()
-        return bool(counts_up or (rows < CLASSES and 0 < table[:, -1].max() < CLASSES))
-    # Labels average 4.5 and a faint pixel far less, but it takes some rows to see that.
-    return rows < CLASSES or (rows < ENOUGH_ROWS and bool(values.mean() < 3))
+def _passes_for_labels(values: Array) -> bool:
+    """A corner pixel may also stay below 10, but it is nearly always 0. Row numbers count up."""
+    inked = values[values > 0]
+    evident = len(np.unique(inked)) >= 3 or len(values) >= ENOUGH_ROWS
+    counts_up = values[0] <= 1 and (np.diff(values) == 1).all()
+    return values.max() < CLASSES and len(inked) >= len(values) / 4 and evident and not counts_up

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.tensors import Tensor, wrap
 from tinygrad_cnn.utils.data import default_collate
+from tinygrad_cnn.vision.pillow import Image, as_picture
 from tinygrad_cnn.vision.transforms import fixed
 from tinygrad_cnn.vision.transforms.conversion import pil_to_tensor, scale_bytes, to_pil_image
 from tinygrad_cnn.vision.transforms.resampling import resize, resized_shape
@@ -43,14 +43,14 @@ class Batch:
         return Batch(wrap(np.ascontiguousarray(planes)), are_pictures=True)
 
     def separate(self) -> list[Any]:
+        """Return the N images, each as a transform would get it by itself."""
         if not self.are_pictures:
             return list(self.images.contiguous())
         pixels = np.ascontiguousarray(self.images.array.transpose(0, 2, 3, 1))
-        return [
-            Image.fromarray(one) for one in (pixels[..., 0] if pixels.shape[3] == 1 else pixels)
-        ]
+        return list(map(as_picture, pixels[..., 0] if pixels.shape[3] == 1 else pixels))
 
     def through(self, step: Any) -> "Batch":
+        """Apply one of the `KNOWN` steps to all images at once."""
         if not self.are_pictures:
             return Batch(step(self.images), are_pictures=False)
         if isinstance(step, TO_TENSOR):
@@ -94,9 +94,11 @@ class BatchPlan:
         self.middle = fixed.Compose(steps[first:end]) if others else None
 
     def start(self, pixels: Array) -> Batch:
+        """Take uint8 images (N, H, W) or (N, H, W, 3) through the steps `before`."""
         return _run(self.before, Batch.of_pixels(pixels))
 
     def finish(self, batch: Batch) -> Any:
+        """Take `batch` through the steps `after`, and return it as (N, C, H, W)."""
         batch = _run(self.after, batch)
         if batch.are_pictures:  # There was no ToTensor, which `default_collate` will point out.
             return default_collate(batch.separate())

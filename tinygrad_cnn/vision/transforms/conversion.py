@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import numpy as np
-from PIL import Image
 
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.tensors import Tensor, wrap
+from tinygrad_cnn.vision.pillow import Image
 
 Picture = TypeVar("Picture", Image.Image, Tensor)
 
@@ -53,6 +53,7 @@ def to_tensor(pic: Any) -> Tensor:
 
 
 def scale_bytes(pixels: Tensor) -> Tensor:
+    """Map uint8 to float32 from 0 to 1, and leave other dtypes alone."""
     return pixels / 255 if pixels.dtype == T.uint8 else pixels
 
 
@@ -130,6 +131,7 @@ def _per_channel(values: tuple[float, ...], dtype: Any, device: Any) -> Tensor:
 
 
 def require_tensor(name: str, value: Any) -> None:
+    """Tell the user of the transform `name` to convert a picture first."""
     if not isinstance(value, Tensor):
         raise TypeError(
             f"{name} takes a tensor but got {_describe(value)}; put ToTensor() before it"

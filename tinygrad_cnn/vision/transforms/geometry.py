@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-from PIL import Image
 
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.geometry import pair
 from tinygrad_cnn.tensors import Tensor
+from tinygrad_cnn.vision.pillow import Image
 from tinygrad_cnn.vision.transforms.conversion import Picture, get_dimensions
 
 Lengths: TypeAlias = int | Sequence[int]
@@ -21,6 +21,14 @@ PADDING_MODES = ("constant", "edge", "reflect", "symmetric")
 def height_and_width(size: Lengths) -> tuple[int, int]:
     """Read a size given as n, (n,) or (height, width)."""
     return pair("size", size, least=1)
+
+
+def four_sides(padding: Lengths) -> list[int]:
+    """Read a padding given as 1, 2 or 4 widths, as [left, top, right, bottom]."""
+    widths = list(padding) if isinstance(padding, Sequence) else [padding]
+    if len(widths) not in (1, 2, 4):
+        raise InputError(f"Pad takes 1, 2 or 4 widths but got {padding}")
+    return widths * (4 // len(widths))
 
 
 def fill_for_picture(img: Image.Image, fill: Fill) -> Any:
@@ -45,7 +53,10 @@ def crop(img: Picture, top: int, left: int, height: int, width: int, fill: Fill 
     if isinstance(img, Image.Image):
         box = img.crop((left, top, left + width, top + height))
         if fill and not inside:
-            box.paste(fill_for_picture(img, fill), (0, 0, width, height))
+            colour = fill_for_picture(img, fill)
+            if img.mode.startswith("I;16"):  # `paste` would cut a number to one byte.
+                colour = Image.new(img.mode, box.size, colour)
+            box.paste(colour, (0, 0, width, height))
             box.paste(img, (-left, -top))
         return box
     seen = img[..., max(top, 0) : max(top + height, 0), max(left, 0) : max(left + width, 0)]
@@ -70,13 +81,9 @@ def pad(img: Picture, padding: Lengths, fill: Fill = 0, padding_mode: str = "con
 
     Four widths are in the order left, top, right, bottom.
     """
-    widths = list(padding) if isinstance(padding, Sequence) else [padding]
-    if len(widths) not in (1, 2, 4) or padding_mode not in PADDING_MODES:
-        raise InputError(
-            f"Pad takes 1, 2 or 4 widths and a padding_mode from {PADDING_MODES} but got "
-            f"{padding} and {padding_mode!r}"
-        )
-    left, top, right, bottom = widths * (4 // len(widths))
+    if padding_mode not in PADDING_MODES:
+        raise InputError(f"Pad takes a padding_mode from {PADDING_MODES} but got {padding_mode!r}")
+    left, top, right, bottom = four_sides(padding)
     _, height, width = get_dimensions(img)
     if padding_mode == "constant":
         return crop(img, -top, -left, top + height + bottom, left + width + right, fill)

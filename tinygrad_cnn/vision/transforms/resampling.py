@@ -1,22 +1,23 @@
 """Resizing, rotating and warping: each new pixel is a weighted sum of a few old ones.
 
 PIL resamples its own pictures. Tensors (..., H, W) are resampled with tensor operations, so
-gradients flow through them.
+gradients flow through them. Where a new pixel is just one old one, it is copied with no arithmetic,
+so a NaN or an infinity does not spread.
 """
 
 import enum
 import itertools
 import math
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
-from PIL import Image
 
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn.functional import interpolate
 from tinygrad_cnn.tensors import Tensor
+from tinygrad_cnn.vision.pillow import Image
 from tinygrad_cnn.vision.transforms.conversion import Picture, get_dimensions
 from tinygrad_cnn.vision.transforms.geometry import (
     Fill,
@@ -29,6 +30,8 @@ from tinygrad_cnn.vision.transforms.geometry import (
 
 
 class InterpolationMode(enum.Enum):
+    """How a value is found between the old pixels."""
+
     NEAREST = "nearest"
     BILINEAR = "bilinear"
     BICUBIC = "bicubic"
@@ -40,21 +43,27 @@ class InterpolationMode(enum.Enum):
 Interpolation: TypeAlias = InterpolationMode | int  # An int is one of PIL's constants.
 NEAREST, BILINEAR = InterpolationMode.NEAREST, InterpolationMode.BILINEAR
 BICUBIC = InterpolationMode.BICUBIC
+PICTURES_ONLY = "works on PIL images only; put this transform before ToTensor()"
+PIL_FILTERS = ["nearest", "lanczos", "bilinear", "bicubic", "box", "hamming"]  # By PIL's number.
 
 
-def pil_filter(interpolation: Interpolation) -> Image.Resampling:
-    if isinstance(interpolation, InterpolationMode):
-        return Image.Resampling[interpolation.name]
-    if interpolation not in list(Image.Resampling):
-        raise InputError(f"interpolation must be an InterpolationMode but is {interpolation!r}")
-    return Image.Resampling(interpolation)
+def _mode(img: Any, interpolation: Interpolation, *for_tensors: Any) -> InterpolationMode:
+    if not isinstance(interpolation, InterpolationMode):
+        if interpolation not in range(len(PIL_FILTERS)):
+            raise InputError(f"interpolation must be an InterpolationMode but is {interpolation!r}")
+        interpolation = InterpolationMode(PIL_FILTERS[interpolation])
+    if isinstance(img, Tensor) and interpolation not in for_tensors:
+        raise InputError(f"{interpolation} {PICTURES_ONLY}")
+    return interpolation
 
 
-def _tensor_mode(interpolation: Interpolation, *supported: InterpolationMode) -> InterpolationMode:
-    mode = InterpolationMode[pil_filter(interpolation).name]
-    if mode not in supported:
-        raise InputError(f"{mode} works on PIL images only; put this transform before ToTensor()")
-    return mode
+def _with_pil(img: Image.Image, call: Any, mode: InterpolationMode, **options: Any) -> Any:
+    """Return `call(img, …)`. PIL mixes 16-bit pixels wrongly, so they go through 32 bits."""
+    if not img.mode.startswith("I;16"):
+        return call(img, resample=PIL_FILTERS.index(mode.value), **options)
+    pixels = np.asarray(img)
+    wide = _with_pil(Image.fromarray(pixels.astype(np.int32)), call, mode, **options)
+    return Image.fromarray(np.clip(wide, 0, 2**16 - 1).astype(pixels.dtype))
 
 
 def resized_shape(height: int, width: int, size: Lengths, max_size: int | None) -> tuple[int, int]:
@@ -81,13 +90,19 @@ def resize(
     """Scale to `size`. With `antialias`, which PIL always has, shrinking averages all pixels."""
     _, old_height, old_width = get_dimensions(img)
     height, width = resized_shape(old_height, old_width, size, max_size)
+    mode = _mode(img, interpolation, NEAREST, BILINEAR, BICUBIC)
     if isinstance(img, Image.Image):
-        return img.resize((width, height), pil_filter(interpolation))
-    mode = _tensor_mode(interpolation, NEAREST, BILINEAR, BICUBIC)
+        return _with_pil(img, Image.Image.resize, mode, size=(width, height))
+    if mode is NEAREST or (height, width) == (old_height, old_width):
+        return img[..., _nearest(old_height, height), :][..., _nearest(old_width, width)]
     planes = _as_float(img).reshape(-1, 1, old_height, old_width)
-    smooth = bool(antialias) and mode is not NEAREST
-    resized = interpolate(planes, (height, width), mode=mode.value, antialias=smooth)
+    resized = interpolate(planes, (height, width), mode=mode.value, antialias=bool(antialias))
     return _like(img, resized.reshape(*img.shape[:-2], height, width))
+
+
+def _nearest(old: int, new: int) -> np.ndarray:
+    """Return the old position of each new pixel along an axis, in float32 as PyTorch finds it."""
+    return (np.arange(new, dtype=np.float32) * np.float32(old / new)).astype(int).clip(max=old - 1)
 
 
 def _as_float(img: Tensor) -> Tensor:
@@ -125,13 +140,13 @@ def rotate(
 ) -> Picture:
     """Turn anticlockwise by `angle` degrees. With `expand`, the image grows to lose no corner."""
     if isinstance(img, Image.Image):
-        pivot = None if center is None else (center[0], center[1])
-        colour = fill_for_picture(img, fill)
-        return img.rotate(angle, pil_filter(interpolation), expand, pivot, fillcolor=colour)
+        pivot = tuple(center or (img.width / 2, img.height / 2))
+        mode = _mode(img, interpolation)
+        mode = NEAREST if _only_moves(_inverse_affine(-angle, (0, 0), 1, (0, 0), pivot)) else mode
+        options = {"expand": expand, "center": center, "fillcolor": fill_for_picture(img, fill)}
+        return _with_pil(img, Image.Image.rotate, mode, angle=angle, **options)
     if expand:
-        raise InputError(
-            "expand=True works on PIL images only; put this transform before ToTensor()"
-        )
+        raise InputError(f"expand=True {PICTURES_ONLY}")
     return affine(img, -angle, (0, 0), 1, 0, interpolation, fill, center)
 
 
@@ -151,27 +166,48 @@ def affine(
     _, height, width = get_dimensions(img)
     slants = (shear[0], shear[-1]) if isinstance(shear, Sequence) else (shear, 0)
     matrix = _inverse_affine(angle, translate, scale, slants, center or (width / 2, height / 2))
+    mode = _mode(img, interpolation, NEAREST, BILINEAR)
+    mode = NEAREST if _only_moves(matrix) else mode
     if isinstance(img, Image.Image):
-        resample, colour = pil_filter(interpolation), fill_for_picture(img, fill)
-        return img.transform(img.size, Image.Transform.AFFINE, matrix, resample, fillcolor=colour)
+        warp = {"size": img.size, "method": Image.Transform.AFFINE, "data": matrix}
+        colour = fill_for_picture(img, fill)
+        return _with_pil(img, Image.Image.transform, mode, fillcolor=colour, **warp)
 
     # Where each new pixel's centre comes from, in units where the old pixels' centres are whole.
     rows, columns = np.indices((height, width)) + 0.5
     x, y = (a * columns + b * rows + c - 0.5 for a, b, c in (matrix[:3], matrix[3:]))
-    if _tensor_mode(interpolation, NEAREST, BILINEAR) is NEAREST:
-        x, y = x.round(), y.round()
+    if mode is NEAREST:
+        return _pixels_at(img, x.round(), y.round(), fill)
+    return _like(img, _bilinear(_as_float(img), x.round(9), y.round(9), fill))
+
+
+def _only_moves(matrix: list[float]) -> bool:
+    """Whether every new pixel's centre comes from an old one's, as in a quarter turn."""
+    steps = [n for a, b, c in (matrix[:3], matrix[3:]) for n in (a, b, (a + b - 1) / 2 + c)]
+    return all(abs(step - round(step)) < 1e-9 for step in steps)
+
+
+def _pixels_at(img: Tensor, x: np.ndarray, y: np.ndarray, fill: Fill) -> Tensor:
+    """Copy the pixels at the whole positions (x, y). Outside the image they are `fill`."""
+    height, width = img.shape[-2:]
+    rows, columns = y.clip(-1, height).astype(int), x.clip(-1, width).astype(int)
+    return crop(img, -1, -1, height + 2, width + 2, fill)[..., rows + 1, columns + 1]
+
+
+def _bilinear(img: Tensor, x: np.ndarray, y: np.ndarray, fill: Fill) -> Tensor:
+    """Mix the four pixels around each position (x, y), by how near they are."""
     steps = np.array(list(itertools.product((0, 1), repeat=2))).reshape(4, 2, 1, 1)
     tap_x, tap_y = np.floor(x) + steps[:, 0], np.floor(y) + steps[:, 1]
-    inside = (tap_x >= 0) & (tap_x < width) & (tap_y >= 0) & (tap_y < height)
-    shares = (1 - abs(x - tap_x)) * (1 - abs(y - tap_y)) * inside
-    taps = ((tap_y * width + tap_x) * inside).astype(np.int64)
-    pixels = _as_float(img).flatten(-2)
-    weights = T.tensor(shares, dtype=pixels.dtype, device=pixels.device)
-    warped = (pixels[..., taps] * weights).sum(dim=-3)
-    if fill is not None:
-        cover = weights.sum(dim=0)
-        warped = warped * cover + (1 - cover) * fill_for_tensor(warped, fill)
-    return _like(img, warped)
+    shares = (1 - abs(x - tap_x)) * (1 - abs(y - tap_y))
+    tap_x[shares == 0] = -1  # A tap with no share reads a 0 from outside, for 0 * NaN is NaN.
+    weights = img.new_tensor(shares)
+    warped = (_pixels_at(img, tap_x, tap_y, 0) * weights).sum(dim=-3)
+    if fill is None:
+        return warped
+    # As torchvision does, fade the edge once more, into `fill`.
+    outside = 1 - _pixels_at(img.new_ones(img.shape[-2:]), tap_x, tap_y, 0)
+    bare = (outside * weights).sum(dim=0)
+    return warped * (1 - bare) + bare * T.where(bare > 0, fill_for_tensor(img, fill), 0)
 
 
 def _inverse_affine(

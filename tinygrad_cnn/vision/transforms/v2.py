@@ -1,53 +1,13 @@
 """The same transforms under the names of `torchvision.transforms.v2`, with ToImage and ToDtype."""
 
-from tinygrad_cnn.vision.transforms import functional
-from tinygrad_cnn.vision.transforms.augmentation import (
-    ColorJitter,
-    RandomAffine,
-    RandomErasing,
-    RandomHorizontalFlip,
-    RandomResizedCrop,
-    RandomRotation,
-    RandomVerticalFlip,
-)
+# ruff: noqa: F403
+from tinygrad_cnn.vision.transforms import augmentation, fixed, functional
+from tinygrad_cnn.vision.transforms.augmentation import *
 from tinygrad_cnn.vision.transforms.augmentation import RandomCropV2 as RandomCrop
-from tinygrad_cnn.vision.transforms.fixed import (
-    CenterCrop,
-    Compose,
-    Grayscale,
-    Lambda,
-    Normalize,
-    Pad,
-    PILToTensor,
-    Resize,
-    ToDtype,
-    ToImage,
-    ToPILImage,
-    ToTensor,
-)
+from tinygrad_cnn.vision.transforms.fixed import *
+from tinygrad_cnn.vision.transforms.fixed import ToDtype, ToImage, Transform
 from tinygrad_cnn.vision.transforms.resampling import InterpolationMode
 
-__all__ = [
-    "CenterCrop",
-    "ColorJitter",
-    "Compose",
-    "Grayscale",
-    "InterpolationMode",
-    "Lambda",
-    "Normalize",
-    "PILToTensor",
-    "Pad",
-    "RandomAffine",
-    "RandomCrop",
-    "RandomErasing",
-    "RandomHorizontalFlip",
-    "RandomResizedCrop",
-    "RandomRotation",
-    "RandomVerticalFlip",
-    "Resize",
-    "ToDtype",
-    "ToImage",
-    "ToPILImage",
-    "ToTensor",
-    "functional",
-]
+__all__ = ["InterpolationMode", "RandomCrop", "ToDtype", "ToImage", "Transform", "functional"]
+__all__ += augmentation.__all__
+__all__ += fixed.__all__
