@@ -103,8 +103,9 @@ def test_each_orientation_is_undone_once(tmp_path, format):
         exif = Image.Exif()
         exif[0x0112] = orientation
         NOISE.save(tmp_path / "a", format, exif=exif)
-        with Image.open(tmp_path / "a") as file:
-            expected = ImageOps.exif_transpose(file).tobytes()
+        stored = Image.open(io.BytesIO(encoded(NOISE, format))).copy()
+        stored.getexif()[0x0112] = orientation
+        expected = ImageOps.exif_transpose(stored).tobytes()
         picture = datasets.load_image(tmp_path / "a")
         assert picture.tobytes() == ImageOps.exif_transpose(picture).tobytes() == expected
 

@@ -33,13 +33,14 @@ def deep_png(pixels):
     )
 
 
-def deep_tiff(pixels, order, packed):
+def deep_tiff(pixels, order, packed, planes=1):
     height, width, _ = pixels.shape
     body = pixels.astype(f"{order}u2").tobytes()
     body = zlib.compress(body) if packed else body
-    tags = {256: width, 257: height, 258: 16, 259: 8 if packed else 1, 262: 2, 273: 110, 277: 3}
+    tags = {256: width, 257: height, 258: 16, 259: 8 if packed else 1, 262: 2, 273: 122, 277: 3}
     entries = [struct.pack(f"{order}HHIH2x", tag, 3, 1, value) for tag, value in tags.items()]
     entries.append(struct.pack(f"{order}HHII", 279, 4, 1, len(body)))
+    entries.append(struct.pack(f"{order}HHIH2x", 284, 3, 1, planes))
     start = (b"II" if order == "<" else b"MM") + struct.pack(f"{order}HIH", 42, 8, len(entries))
     return start + b"".join(entries) + bytes(4) + body
 
@@ -77,6 +78,12 @@ def test_16_bits_are_read_whole(tmp_path, name):
     np.testing.assert_allclose(datasets.load_image(tmp_path / name), shown, atol=1.5)
 
 
+def test_16_bit_planes_are_refused(tmp_path):
+    (tmp_path / "a.tif").write_bytes(deep_tiff(DEEP[..., :3], "<", True, planes=2))
+    with pytest.raises(InputError, match="separate planes"):
+        read_image(tmp_path / "a.tif")
+
+
 @pytest.mark.parametrize("dtype", ["uint16", "int32", "float32"])
 def test_small_values_in_a_deep_file(tmp_path, dtype):
     path = saved(tmp_path, LABELS.astype(dtype), "a.png" if dtype == "uint16" else "a.tif")
@@ -103,13 +110,14 @@ RAMP = np.arange(400).reshape(20, 20)
     [
         (RAMP * 10).astype(np.uint16),
         (RAMP % 50 + 30000).astype(np.uint16),
+        np.where(RAMP, RAMP % 21, 65535).astype(np.uint16),
         (RAMP * 1000).astype(np.int32),
         (RAMP - 200).astype(np.int32),
         (RAMP / 1e6).astype(np.float32),
         RAMP.astype(np.float32),
         np.where(RAMP, 0.5, nan).astype(np.float32),
     ],
-    ids=["12 bits", "narrow", "large", "negative", "faint", "over 1", "nan"],
+    ids=["12 bits", "narrow", "outlier", "large", "negative", "faint", "over 1", "nan"],
 )
 def test_what_8_bits_cannot_show_is_an_error_with_a_cure_that_works(tmp_path, pixels):
     (tmp_path / "scans").mkdir()

@@ -12,7 +12,7 @@ from tinygrad_cnn.serialization.files import FilePath
 from tinygrad_cnn.vision.pillow import Image
 
 CURE = "remove it, or save it again as JPEG or PNG"
-ORIENTATION_TAG = 0x0112
+BITS_TAG, ORIENTATION_TAG, PLANES_TAG = 258, 274, 284  # Of TIFF and EXIF.
 TO_UPRIGHT = {2: 0, 3: 3, 4: 1, 5: 5, 6: 4, 7: 6, 8: 2}  # From EXIF's code to `Image.Transpose`'s.
 
 
@@ -43,10 +43,15 @@ def _decoded(file: Image.Image, upright: bool) -> Image.Image:
 
 def _deep_colour_layout(file: Any) -> str | None:
     """Return Pillow's name for the order of the bytes, if there are several channels of 16 bits."""
-    decoder, *_, settings = file.tile[0] if file.tile else ("", ())
+    tags = getattr(file, "tag_v2", {})
+    if tags.get(PLANES_TAG) == 2 and len(file.getbands()) > 1 and max(tags[BITS_TAG]) > 8:
+        raise InputError("Pillow misreads 16-bit colours in separate planes; save it as PNG")
+    if not file.tile:  # Pillow's plan for decoding, part by part. Some formats have none.
+        return None
+    decoder, _box, _offset, settings = file.tile[0]
     if decoder == "ppm" and file.mode == "RGB" and settings[-1] > 255:
         return "RGB;16B"
-    layout = str(settings[0] if isinstance(settings, tuple) else settings)
+    layout = str(settings[0] if settings and isinstance(settings, tuple) else settings)
     return layout if re.fullmatch("(LA|RGB[AX]?);16[BLN]", layout) else None
 
 

@@ -17,6 +17,7 @@ PIL_MODES = {"GRAY": "L", "GRAY_ALPHA": "LA", "RGB": "RGB", "RGB_ALPHA": "RGBA"}
 SCALE_IT = "read its own values with read_image, which can be ImageFolder's loader, and scale them"
 DEEP_WHITE = 2**16 - 1
 FEW_LEVELS = 32  # Of a byte's 256. A picture with fewer looks flat.
+FAINT_ALPHA = 32
 LIGHT_INK = 230  # What is brighter hardly shows on white.
 
 
@@ -97,15 +98,15 @@ def _as_bytes(values: Array) -> Array:
         raise InputError(f"{span}, not from 0 to {white}; {SCALE_IT}")
     scaled = (values * np.float32(255 / white)).round().astype(np.uint8)
     levels = np.count_nonzero(np.bincount(scaled.ravel()))
-    if np.ptp(scaled) < FEW_LEVELS and levels < len(np.unique(values)):
-        raise InputError(f"{span} of {white}, which in 8 bits is nearly blank; {SCALE_IT}")
+    if levels < FEW_LEVELS and levels < len(np.unique(values)):
+        raise InputError(f"{span}, and 8 bits would keep only {levels} level(s); {SCALE_IT}")
     return scaled
 
 
 def _on_paper(image: Image.Image) -> Image.Image:
     """Lay an RGBA picture on white or, if it is white itself, on black."""
     grey, alpha = np.asarray(image.convert("L")), np.asarray(image.getchannel("A"))
-    if alpha.max() < FEW_LEVELS:  # All of it is clear, so it would not show.
+    if alpha.max() < FAINT_ALPHA:  # All of it is clear, so it would not show.
         alpha = (255.0 * alpha / alpha.max() if alpha.any() else alpha + 255).astype(np.uint8)
     is_light = np.average(grey, weights=alpha.astype(np.float32)) > LIGHT_INK
     paper = Image.new("RGB", image.size, "black" if is_light else "white")

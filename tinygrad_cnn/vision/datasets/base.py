@@ -72,20 +72,23 @@ class InMemoryDataset(VisionDataset):
         return len(self.data)
 
     def __getitem__(self, index: Any) -> Any:
-        index = operator.index(index)
-        return self._sample(as_picture(np.array(_rows(self.data, index))), self._label(index))
+        indices = [operator.index(index)]
+        [pixels], [label] = _rows(self.data, indices), self._labels(indices)
+        return self._sample(as_picture(np.array(pixels)), label)
 
-    def _label(self, index: int) -> int | None:
-        return None if self.targets is None else int(_rows(self.targets, index))
+    def _labels(self, indices: list[int]) -> list[Any]:
+        if self.targets is None:
+            return [None] * len(indices)
+        return [int(label) for label in _rows(self.targets, indices)]
 
     def _whole_batch(self, indices: list[int]) -> Any:
         data = self.data.array if isinstance(self.data, Tensor) else self.data
         is_bytes = getattr(data, "dtype", None) == np.uint8 and data.ndim > 2
         if not is_bytes or data.shape[3:] not in [(), (3,)] or self.targets is None:
             return default_collate([self[index] for index in indices])
-        labels = [self._label(index) for index in indices]
+        labels = self._labels(indices)
         plan = BatchPlan(self.transform)
-        batch = plan.start(_rows(self.data, indices))
+        batch = plan.start(np.asarray(_rows(self.data, indices)))
         if plan.middle is None:
             return [plan.finish(batch), default_collate([self._target(label) for label in labels])]
         # Image, then label, sample after sample: both may draw random numbers.
@@ -94,7 +97,7 @@ class InMemoryDataset(VisionDataset):
         return [plan.finish_samples(images), default_collate(targets)]
 
 
-def _rows(values: Any, index: Any) -> Any:
-    """Index first, so that only those rows are copied from a GPU."""
-    is_tensor = isinstance(values, Tensor)
-    return devices.on_host(values.array[index, ...]) if is_tensor else values[index]
+def _rows(values: Any, indices: list[int]) -> Any:
+    if isinstance(values, Tensor):  # Indexed first, so that only those rows are copied from a GPU.
+        return devices.on_host(values.array[indices])
+    return [values[index] for index in indices]

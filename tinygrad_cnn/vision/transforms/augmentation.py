@@ -105,10 +105,10 @@ class RandomVerticalFlip(_Sometimes):
         return F.vflip(inpt)
 
 
-def _spare(img: Any, size: Lengths, padding: Lengths = 0) -> tuple[int, int]:
+def _spare(img: Any, size: Lengths, padding: Sequence[int] = (0, 0, 0, 0)) -> tuple[int, int]:
     """Return how many more rows and columns than `size` the padded image has."""
     (_, height, width), (rows, columns) = F.get_dimensions(img), height_and_width(size)
-    left, top, right, bottom = four_sides(padding)
+    left, top, right, bottom = padding
     return top + height + bottom - rows, left + width + right - columns
 
 

@@ -142,7 +142,8 @@ def rotate(
     if isinstance(img, Image.Image):
         pivot = tuple(center or (img.width / 2, img.height / 2))
         mode = _mode(img, interpolation)
-        mode = NEAREST if _only_moves(_inverse_affine(-angle, (0, 0), 1, (0, 0), pivot)) else mode
+        if angle % 90 == 0 and _only_moves(_inverse_affine(-angle, (0, 0), 1, (0, 0), pivot)):
+            mode = NEAREST
         options = {"expand": expand, "center": center, "fillcolor": fill_for_picture(img, fill)}
         return _with_pil(img, Image.Image.rotate, mode, angle=angle, **options)
     if expand:
@@ -191,7 +192,8 @@ def _pixels_at(img: Tensor, x: np.ndarray, y: np.ndarray, fill: Fill) -> Tensor:
     """Copy the pixels at the whole positions (x, y). Outside the image they are `fill`."""
     height, width = img.shape[-2:]
     rows, columns = y.clip(-1, height).astype(int), x.clip(-1, width).astype(int)
-    return crop(img, -1, -1, height + 2, width + 2, fill)[..., rows + 1, columns + 1]
+    framed = crop(img, -1, -1, height + 2, width + 2, fill)
+    return framed.flatten(-2)[..., (rows + 1) * (width + 2) + columns + 1]
 
 
 def _bilinear(img: Tensor, x: np.ndarray, y: np.ndarray, fill: Fill) -> Tensor:
@@ -200,13 +202,12 @@ def _bilinear(img: Tensor, x: np.ndarray, y: np.ndarray, fill: Fill) -> Tensor:
     tap_x, tap_y = np.floor(x) + steps[:, 0], np.floor(y) + steps[:, 1]
     shares = (1 - abs(x - tap_x)) * (1 - abs(y - tap_y))
     tap_x[shares == 0] = -1  # A tap with no share reads a 0 from outside, for 0 * NaN is NaN.
-    weights = img.new_tensor(shares)
-    warped = (_pixels_at(img, tap_x, tap_y, 0) * weights).sum(dim=-3)
+    warped = (_pixels_at(img, tap_x, tap_y, 0) * img.new_tensor(shares)).sum(dim=-3)
     if fill is None:
         return warped
     # As torchvision does, fade the edge once more, into `fill`.
-    outside = 1 - _pixels_at(img.new_ones(img.shape[-2:]), tap_x, tap_y, 0)
-    bare = (outside * weights).sum(dim=0)
+    outside = (tap_x < 0) | (tap_x >= img.shape[-1]) | (tap_y < 0) | (tap_y >= img.shape[-2])
+    bare = img.new_tensor((shares * outside).sum(axis=0))
     return warped * (1 - bare) + bare * T.where(bare > 0, fill_for_tensor(img, fill), 0)
 
 
