@@ -12,7 +12,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import safetensors.numpy
 
 import tinygrad_cnn as tg
 from tinygrad_cnn import nn
@@ -23,6 +22,12 @@ from tinygrad_cnn.vision.utils import save_image
 
 FIRST_VERSION = Path(__file__).with_name("version_1.safetensors")
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, limits and modes")
+
+
+@pytest.fixture
+def library():
+    """The safetensors library, whose compiled part does not load everywhere."""
+    return pytest.importorskip("safetensors.numpy", exc_type=ImportError)
 
 
 def every_kind():
@@ -63,26 +68,26 @@ def test_a_lone_tensor_and_keys_that_would_share_a_name():
     assert (loaded["a/b"].item(), loaded["a"]["b"].item()) == (1, 2)
 
 
-def test_tied_weights_stay_tied_and_other_readers_find_both_names(tmp_path):
+def test_tied_weights_stay_tied_and_other_readers_find_both_names(tmp_path, library):
     layer = nn.Linear(2, 2)
     tg.save(nn.Sequential(layer, layer).state_dict(), tmp_path / "model.pt")
     loaded = tg.load(tmp_path / "model.pt")
     assert loaded["0.weight"] is loaded["1.weight"]
-    theirs = safetensors.numpy.load_file(tmp_path / "model.pt")
+    theirs = library.load_file(tmp_path / "model.pt")
     assert sorted(theirs) == ["0.bias", "0.weight", "1.bias", "1.weight"]
     assert theirs["1.weight"].tolist() == layer.weight.tolist()
 
 
-def test_the_safetensors_library_reads_our_files_and_we_read_its(tmp_path):
+def test_the_safetensors_library_reads_our_files_and_we_read_its(tmp_path, library):
     grid = np.arange(15).reshape(3, 5)
     names = ["bool", "uint8", "int8", "int16", "int32", "int64", "float32", "float64"]
     arrays = {name: grid.astype(name) for name in names}
     arrays |= {"empty": np.zeros((0, 2)), "also empty": np.zeros(0), "重み": np.array(2.5)}
-    safetensors.numpy.save_file(arrays, tmp_path / "theirs")
+    library.save_file(arrays, tmp_path / "theirs")
     ours = {name: tensor.numpy() for name, tensor in tg.load(tmp_path / "theirs").items()}
     awkward = {"transposed": grid.T, "stepped": grid[0, ::2], "big-endian": grid.astype(">i4")}
     tg.save(arrays | awkward, tmp_path / "ours")
-    theirs = safetensors.numpy.load_file(tmp_path / "ours")
+    theirs = library.load_file(tmp_path / "ours")
     for name, array in arrays.items():
         np.testing.assert_array_equal(ours[name], array, strict=True)
         np.testing.assert_array_equal(theirs[name], array, strict=True)
@@ -161,7 +166,7 @@ def test_what_cannot_be_saved_is_named_and_nothing_is_written(tmp_path, monkeypa
         tg.save(list(range(1000)), tmp_path / "a")
     with pytest.raises(TypeError, match="the object first"):
         tg.save(tmp_path / "a", {"epoch": 1})
-    with pytest.raises(FileNotFoundError, match="absent.a.pt"):
+    with pytest.raises(FileNotFoundError, match="absent.+a.pt"):
         tg.save(1, tmp_path / "absent" / "a.pt")
     assert list(tmp_path.iterdir()) == []
 
@@ -292,12 +297,12 @@ def test_a_file_that_cannot_be_replaced_stays_and_so_does_the_new_data(tmp_path,
     assert (tg.load(path), tg.load(kept)) == ("old", "new") and kept.name in str(error.value)
 
 
-def test_files_hold_the_logical_order_whatever_the_memory_order(tmp_path):
+def test_files_hold_the_logical_order_whatever_the_memory_order(tmp_path, library):
     made = {
         "linear": nn.Linear(256, 128)(tg.randn(256, 256)),
         "pooled": nn.MaxPool2d(2)(nn.Conv2d(3, 16, 3)(tg.randn(8, 3, 34, 34))),
         "permuted": tg.randn(2, 3, 4).permute(2, 0, 1),
     }
     tg.save(made, tmp_path / "a")
-    for name, array in safetensors.numpy.load_file(tmp_path / "a").items():
+    for name, array in library.load_file(tmp_path / "a").items():
         assert array.tolist() == made[name].tolist()

@@ -172,7 +172,9 @@ def test_moved_pixels_keep_their_values(move, dtype):
         pixels[0, 0], pixels[1, 2], pixels[3, 1] = nan, inf, -inf
     pixels[2, 2] += 2**24 + 1 if dtype == "int32" else 0  # More digits than float32 has.
     np.testing.assert_array_equal(ours(Image.fromarray(pixels)), expected(pixels))
-    np.testing.assert_array_equal(ours(F.pil_to_tensor(pixels))[0], expected(pixels))
+    batch = ours(F.pil_to_tensor(pixels).expand(2, 3, 4, 4).clone())
+    np.testing.assert_array_equal(batch[1, 2], expected(pixels))
+    assert batch.is_contiguous()
 
 
 @pytest.mark.parametrize("fill", [nan, -inf])
