@@ -103,8 +103,9 @@ def test_each_orientation_is_undone_once(tmp_path, format):
         exif = Image.Exif()
         exif[0x0112] = orientation
         NOISE.save(tmp_path / "a", format, exif=exif)
-        with Image.open(tmp_path / "a") as file:
-            expected = ImageOps.exif_transpose(file).tobytes()
+        stored = Image.open(io.BytesIO(encoded(NOISE, format))).copy()
+        stored.getexif()[0x0112] = orientation
+        expected = ImageOps.exif_transpose(stored).tobytes()
         picture = datasets.load_image(tmp_path / "a")
         assert picture.tobytes() == ImageOps.exif_transpose(picture).tobytes() == expected
 
@@ -160,7 +161,8 @@ def test_a_phones_heic_photo_is_an_error_until_it_is_converted(tmp_path):
 def test_decode_image(tmp_path):
     write_files(tmp_path, {**PHOTOS, "broken.png": b"<html>"})
     grey, path = GREYS.tolist(), tmp_path / "grey.PNG"
-    assert decode_image(path).tolist() == decode_image(tmp_path / "16 bit.png").tolist() == [grey]
+    assert decode_image(path).tolist() == [grey]
+    assert decode_image(tmp_path / "16 bit.png").tolist() == [(GREYS.astype(int) * 257).tolist()]
     assert decode_image(path, ImageReadMode.RGB).tolist() == [grey] * 3
     assert decode_image(tg.tensor(list(path.read_bytes())).byte()).tolist() == [grey]
     assert decode_image(tmp_path / "alpha.png").shape == (4, 2, 3)
