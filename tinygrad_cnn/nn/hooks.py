@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
-from weakref import WeakSet
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from tinygrad_cnn.engine import mode
 from tinygrad_cnn.errors import GradientError
 from tinygrad_cnn.nn.registry import Registering
 from tinygrad_cnn.tensors import Tensor
+from tinygrad_cnn.tensors.aliasing.layout import twin
 from tinygrad_cnn.tensors.gradients import RemovableHandle
 
 Gradients: TypeAlias = tuple[Any, ...]  # with None for each value that has no gradient
@@ -140,10 +140,7 @@ class _BackwardWatch:
                 given.data.copy_(copy.data)
             for output, result in zip(outputs, results, strict=True):
                 if result is not output and result is not given and _is_view(output, copy):
-                    # Without the hook the two would share memory, so refuse edits while both live.
-                    given.memory.twins = given.memory.twins or WeakSet([given.memory])
-                    result.memory.twins = given.memory.twins
-                    result.memory.twins.add(result.memory)
+                    twin(result, given)  # without the hook, the two would share memory
         return tuple(results)
 
     def at_outputs(self, grad_output: Gradients) -> Gradients:

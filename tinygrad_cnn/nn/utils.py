@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.engine import no_grad
 from tinygrad_cnn.errors import GradientError, InputError
-from tinygrad_cnn.nn.precision import all_half, widened
 from tinygrad_cnn.tensors import Tensor
+from tinygrad_cnn.tensors.precision import all_half, widened
 
 
 def _gradients(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:

@@ -77,10 +77,3 @@ def state_fits(parameters: list[Tensor], state: Mapping[Tensor, Mapping[str, Any
                     f"the saved {name} has shape {tuple(value.shape)} but its parameter has "
                     f"{tuple(parameter.shape)}; it comes from another model"
                 )
-
-
-def refuse_overrides(cls: type, *names: str, cure: str) -> None:
-    """Refuse a subclass that defines one of these methods, which only PyTorch would call."""
-    for name in names:
-        if hasattr(cls, name):
-            raise TypeError(f"{cls.__name__} defines {name}, which tinygrad_cnn never uses; {cure}")

@@ -11,7 +11,7 @@ import numpy as np
 
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.engine import enable_grad
-from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.errors import InputError, refuse_overrides
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.kernels.steps import Settings
 from tinygrad_cnn.nn.parameter import clear_gradients
@@ -103,7 +103,7 @@ class GradientOptimizer(Optimizer):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        checks.refuse_overrides(cls, "_init_group", cure="override step instead")
+        refuse_overrides(cls, "_init_group", cure="override step instead")
 
     def _check(self, group: Group) -> None:
         checks.possible_settings(type(self).__name__, group, self.defaults)

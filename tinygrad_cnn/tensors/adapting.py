@@ -9,7 +9,7 @@ from tinygrad_cnn.engine import Op
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.ops.transfer import to_gpu
 from tinygrad_cnn.tensors.aliasing.layout import pass_order_on
-from tinygrad_cnn.tensors.arguments import is_half
+from tinygrad_cnn.tensors.precision import is_half, widened
 from tinygrad_cnn.tensors.state import State
 
 # These ops only move elements, so float16 is exact for them.
@@ -46,7 +46,7 @@ def adapted(record: Callable[..., Any], op: Op, args: tuple[Any, ...]) -> Any:
         return op(*[_on_gpu(op, arg) for arg in args])
     if any(map(is_half, tensors)) and not (op.view or op.name in _MOVES):
         if op.rules:  # compute in float32, and round once
-            return op(*[arg.float() if is_half(arg) else arg for arg in args]).half()
+            return op(*map(widened, args)).half()
         args = tuple(arg.half() if hasattr(arg, "half") else arg for arg in args)  # a comparison
     for tensor in tensors:
         tensor.node  # noqa: B018 (a view catches up with edits to its base)

@@ -71,27 +71,6 @@ def as_mask(mask: Any) -> Any:
     return mask
 
 
-def is_half(value: Any) -> bool:
-    """Whether `value` is a float16 tensor."""
-    return isinstance(value, State) and value.array.dtype == np.float16
-
-
-def in_float32(function: Function) -> Function:
-    """For a function of several ops: compute float16 in float32, and round once at the end."""
-
-    def widened(value: Any) -> Any:
-        return value.float() if is_half(value) else value
-
-    @functools.wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        if not (args and is_half(args[0])):
-            return function(*args, **kwargs)
-        result = function(*map(widened, args), **{k: widened(v) for k, v in kwargs.items()})
-        return result if kwargs.get("dtype") else result.half()
-
-    return call  # type: ignore[return-value]
-
-
 def axis_of(dim: int, ndim: int) -> int:
     """A possibly negative `dim` as an axis number. A 0-d tensor accepts 0 and -1."""
     dim, count = operator.index(dim), ndim or 1

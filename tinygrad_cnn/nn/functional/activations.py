@@ -7,16 +7,16 @@ from typing import Any
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn.arguments import one_of, require_float, require_tensor
-from tinygrad_cnn.nn.precision import in_float32
 from tinygrad_cnn.ops import activations
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.tensors.aliasing.editing import edit
+from tinygrad_cnn.tensors.precision import in_float32, is_half
 
 
 def _elementwise(name: str, input: Tensor, inplace: bool, formula: Callable[..., Any]) -> Tensor:
     """`formula(input)` for a floating-point input, in place if asked."""
     require_float(name, input)
-    formula = in_float32(formula)
+    formula = in_float32(formula) if is_half(input) else formula
     return edit(input, formula) if inplace else formula(input)
 
 

@@ -7,9 +7,9 @@ from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn.arguments import require_float, require_tensor
 from tinygrad_cnn.nn.functional.dense import require_labels
 from tinygrad_cnn.nn.functional.losses import CHANGED_BATCH, reduced, reduction_of
-from tinygrad_cnn.nn.precision import in_float32
 from tinygrad_cnn.ops import losses
 from tinygrad_cnn.tensors import Tensor
+from tinygrad_cnn.tensors.precision import in_float32
 
 
 @in_float32

@@ -6,8 +6,8 @@ from tinygrad_cnn import tensors as T
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn.functional.losses import reduced, reduction_of
 from tinygrad_cnn.nn.functional.normalization import normalize
-from tinygrad_cnn.nn.precision import in_float32
 from tinygrad_cnn.tensors import Tensor
+from tinygrad_cnn.tensors.precision import in_float32
 
 
 @in_float32

@@ -8,10 +8,10 @@ from itertools import zip_longest
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn.arguments import one_of, require_float, require_tensor
-from tinygrad_cnn.nn.precision import in_float32
 from tinygrad_cnn.ops import activations, losses
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.tensors.dtypes import require_floating
+from tinygrad_cnn.tensors.precision import in_float32
 
 CHANGED_BATCH = "check the sizes, and that no view(-1, ...) changed the batch size"
 

@@ -13,9 +13,9 @@ from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.normalization import channel_moments
 from tinygrad_cnn.nn.arguments import require_float
 from tinygrad_cnn.nn.functional.padding import pad
-from tinygrad_cnn.nn.precision import in_float32
 from tinygrad_cnn.ops import normalization as ops
 from tinygrad_cnn.tensors import Tensor, wrap
+from tinygrad_cnn.tensors.precision import in_float32
 
 
 def _check_channels(name: str, input: Tensor, *tensors: Tensor | None) -> None:

@@ -11,9 +11,9 @@ from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.kernels.resampling import Taps
 from tinygrad_cnn.nn.arguments import one_of, per_axis, require_float, require_tensor
-from tinygrad_cnn.nn.precision import in_float32
 from tinygrad_cnn.ops.resampling import resample
 from tinygrad_cnn.tensors import Tensor
+from tinygrad_cnn.tensors.precision import in_float32
 
 _NEAREST = ("nearest", "nearest-exact")
 _SMOOTH = {"linear": 1, "bilinear": 2, "bicubic": 2, "trilinear": 3}  # and the axes each resizes

@@ -5,8 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
-from tinygrad_cnn.errors import InputError
-from tinygrad_cnn.optim.checks import refuse_overrides
+from tinygrad_cnn.errors import InputError, refuse_overrides
 from tinygrad_cnn.optim.optimizer import Optimizer
 
 

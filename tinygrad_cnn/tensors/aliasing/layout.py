@@ -130,11 +130,14 @@ def contiguous(tensor: Any) -> Any:
     """`tensor`, or a copy if PyTorch would not, or might not, hold it in C order."""
     if not is_doubtful(tensor):
         return tensor if tensor.is_contiguous() else shapes.contiguous(tensor)
-    copy = shapes.contiguous(tensor)
-    twins = tensor.memory.twins = copy.memory.twins = tensor.memory.twins or WeakSet(
-        [tensor.memory]
-    )
+    return twin(shapes.contiguous(tensor), tensor)
+
+
+def twin(copy: TensorT, source: State[Any]) -> TensorT:
+    """Mark a copy that PyTorch might have made a view. While both live, neither can be edited."""
+    twins = source.memory.twins or WeakSet([source.memory])
     twins.add(copy.memory)
+    source.memory.twins = copy.memory.twins = twins
     return copy
 
 

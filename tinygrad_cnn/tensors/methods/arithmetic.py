@@ -11,8 +11,9 @@ from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.ops import pointwise
 from tinygrad_cnn.tensors import dtypes
 from tinygrad_cnn.tensors.aliasing.editing import deliver
-from tinygrad_cnn.tensors.arguments import Value, as_mask, in_float32, result_type
+from tinygrad_cnn.tensors.arguments import Value, as_mask, result_type
 from tinygrad_cnn.tensors.methods.elementwise import Elementwise
+from tinygrad_cnn.tensors.precision import in_float32
 from tinygrad_cnn.tensors.state import State, TensorT
 
 

@@ -8,8 +8,8 @@ from typing import Any
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.ops import products
 from tinygrad_cnn.tensors.aliasing.editing import deliver
-from tinygrad_cnn.tensors.arguments import in_float32
 from tinygrad_cnn.tensors.methods.arithmetic import Arithmetic
+from tinygrad_cnn.tensors.precision import in_float32
 from tinygrad_cnn.tensors.state import TensorT
 
 

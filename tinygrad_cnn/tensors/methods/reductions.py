@@ -9,8 +9,9 @@ from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.sums import count
 from tinygrad_cnn.ops import discrete, pointwise, reductions, shapes
 from tinygrad_cnn.tensors import dtypes
-from tinygrad_cnn.tensors.arguments import Dims, axes_of, axis_of, in_float32, numpy_spellings
+from tinygrad_cnn.tensors.arguments import Dims, axes_of, axis_of, numpy_spellings
 from tinygrad_cnn.tensors.methods.arithmetic import Arithmetic
+from tinygrad_cnn.tensors.precision import in_float32
 from tinygrad_cnn.tensors.state import TensorT
 
 DType = dtypes.dtype | None
