@@ -54,3 +54,10 @@ def pytest_terminal_summary(terminalreporter):
     skipped = terminalreporter.stats.get("skipped", [])
     for reason, count in Counter(report.longrepr[2] for report in skipped).most_common():
         terminalreporter.line(f"{reason} ({count} tests)")
+    verdicts = Counter()
+    for outcome in ("passed", "failed"):
+        for report in terminalreporter.stats.get(outcome, []):
+            verdicts.update(dict(report.user_properties).get("verdicts"))
+    if verdicts:
+        totals = ", ".join(f"{verdict} {count:,}" for verdict, count in verdicts.items())
+        terminalreporter.line(f"PyTorch's own {verdicts.total():,} samples: {totals}")
