@@ -1,10 +1,13 @@
 import os
-from collections import Counter
+from collections import Counter, defaultdict
+from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import tinygrad_cnn as tg
+from tests import recorded
 
 settings.register_profile(
     "seeded",
@@ -21,6 +24,18 @@ def torch():
     oracle = pytest.importorskip("torch", reason="PyTorch, this test's oracle, is not installed")
     oracle.set_num_threads(1)  # its threads spin, which is slow beside a second test process
     return oracle
+
+
+@pytest.fixture
+def like_pytorch(request):
+    """Compares with PyTorch's recorded answers; see `recorded.py`."""
+    needed = find_spec("torch") or os.environ.get("FORBID_SKIPS")
+    torch = request.getfixturevalue("torch") if needed else None
+    return recorded.Comparison(request.node, torch, request.config.getoption("record"))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--record", action="store_true", help="save PyTorch's answers for the tests")
 
 
 @pytest.fixture(autouse=True)
@@ -55,9 +70,20 @@ def pytest_terminal_summary(terminalreporter):
     for reason, count in Counter(report.longrepr[2] for report in skipped).most_common():
         terminalreporter.line(f"{reason} ({count} tests)")
     verdicts = Counter()
-    for outcome in ("passed", "failed"):
-        for report in terminalreporter.stats.get(outcome, []):
-            verdicts.update(dict(report.user_properties).get("verdicts"))
+    for counts in _noted(terminalreporter, "verdicts"):
+        verdicts.update(counts)
     if verdicts:
         totals = ", ".join(f"{verdict} {count:,}" for verdict, count in verdicts.items())
         terminalreporter.line(f"PyTorch's own {verdicts.total():,} samples: {totals}")
+    answers = defaultdict(dict)
+    for file, key, answer in _noted(terminalreporter, "answer"):
+        answers[file][key] = answer
+    for file, new in answers.items():
+        recorded.save(Path(file), new)
+        terminalreporter.line(f"Recorded {len(new)} answers in {file}")
+
+
+def _noted(terminalreporter, name):
+    """What tests have put in their `user_properties`, which reach here from every test process."""
+    reports = [r for kind in ("passed", "failed") for r in terminalreporter.stats.get(kind, [])]
+    return [value for report in reports for key, value in report.user_properties if key == name]

@@ -1,6 +1,7 @@
 """Run one piece of source under this package and under PyTorch, and compare all that comes out."""
 
 import warnings
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -95,23 +96,42 @@ def compare(torch, run, tolerance, may_refuse=False):
         assert_same(run(tg), theirs, tolerance)
 
 
-def compare_layer(torch, source, *arrays, dtype="float32", slack=1, may_refuse=False):
+def layer_case(source, arrays, dtype, slack=1):
+    """What to run under each library, and the tolerance."""
     # Seeded float32 draws may differ in the last bit, also after a cast to float64.
     tolerance = max(TOLERANCE[dtype], 1e-6) * slack
-    compare(torch, lambda lib: observe_layer(lib, source, arrays, dtype), tolerance, may_refuse)
+    return lambda lib: observe_layer(lib, source, arrays, dtype), tolerance
 
 
-def compare_function(torch, source, *arrays, dtype="float32", slack=1, may_refuse=False):
-    """`source` is an expression in x, y, z and w, which stand for `arrays`."""
+def function_case(source, arrays, dtype, slack=1):
+    """The same for an expression in x, y, z and w, which stand for `arrays`."""
 
     def run(lib):
         function = evaluate(lib, f"lambda {', '.join('xyzw'[: len(arrays)])}: {source}")
         return observe(lib, function, arrays, dtype)
 
-    compare(torch, run, TOLERANCE[dtype] * slack, may_refuse)
+    return run, TOLERANCE[dtype] * slack
+
+
+def compare_layer(torch, source, *arrays, dtype="float32", slack=1, may_refuse=False):
+    compare(torch, *layer_case(source, arrays, dtype, slack), may_refuse)
+
+
+def compare_function(torch, source, *arrays, dtype="float32", slack=1, may_refuse=False):
+    compare(torch, *function_case(source, arrays, dtype, slack), may_refuse)
+
+
+def compare_recorded(like_pytorch, run, tolerance):
+    """`compare`, for a test that must also run without PyTorch."""
+    # A fingerprint's tolerance is absolute, and these arrays' scale is up to about ten.
+    like_pytorch(run, lambda ours, theirs: assert_same(ours, theirs, tolerance), 10 * tolerance)
 
 
 def table(rows):
     """Parametrize a test by `source` and `arrays`, from rows of (source, *arrays)."""
-    cases = [pytest.param(source, arrays, id=source) for source, *arrays in rows]
+    cases, seen = [], Counter()
+    for source, *arrays in rows:
+        seen[source] += 1
+        name = source if seen[source] == 1 else f"{source} #{seen[source]}"
+        cases.append(pytest.param(source, arrays, id=name))
     return pytest.mark.parametrize(("source", "arrays"), cases)

@@ -11,10 +11,11 @@ import tinygrad_cnn as tg
 from tests.nn.support import (
     DTYPES,
     as_tensor,
-    compare_function,
-    compare_layer,
+    compare_recorded,
     evaluate,
+    function_case,
     labels,
+    layer_case,
     normal,
     table,
 )
@@ -135,6 +136,32 @@ LAYERS = [
     ("LazyBatchNorm1d(affine=False)", ROWS),
     ("LazyBatchNorm2d()", IMAGES),
     ("Sequential(Conv2d(4, 2, 3), Sequential(ReLU(True), Flatten()), LazyLinear(2))", IMAGES),
+    *(
+        (f"Conv{n}d(4, 2, {size}, padding={padding}, padding_mode={mode!r})", x)
+        for n, size, x in [(1, 4, SEQUENCES), (2, (2, 4), IMAGES)]
+        for padding in (1, "'same'")
+        for mode in ("zeros", "reflect", "replicate", "circular")
+    ),
+    ("Fold((5, 6), (2, 3), (2, 1), (1, 0), (1, 2))", normal(2, 12, 10)),
+    ("AvgPool1d(3, 2, 1)", SEQUENCES),
+    ("AvgPool1d(2, ceil_mode=True)", SEQUENCES),
+    ("MaxPool1d(2, ceil_mode=True)", SEQUENCES),
+    ("GroupNorm(2, 4, 0.1, bias=False)", IMAGES),
+    ("BatchNorm1d(4, 0.1, 0.3)", ROWS),
+    ("InstanceNorm2d(4, 0.1, 0.3, True, True, bias=False)", IMAGES),
+    *(  # a default eps shows only in small numbers
+        (source, IMAGES / 300)
+        for source in ("BatchNorm2d(4)", "InstanceNorm2d(4)", "GroupNorm(2, 4)", "LayerNorm(6)")
+    ),
+    ("LocalResponseNorm(3)", IMAGES * 30),
+    ("PairwiseDistance(3, 0.1)", ROWS, ROWS[::-1]),
+    ("UpsamplingNearest2d(scale_factor=1.5)", IMAGES),
+    ("UpsamplingBilinear2d((9, 4))", IMAGES),
+    *((f"Upsample((9, 4), mode={mode!r})", IMAGES) for mode in ("nearest-exact", "area")),
+    ("Upsample((9, 4), mode='bicubic', align_corners=True)", IMAGES),
+    ("Dropout2d(1.0, True)", IMAGES),
+    ("Embedding.from_pretrained(torch.eye(5, 3))", labels(5, 4, 6)),
+    ("Embedding.from_pretrained(torch.eye(5, 3), False, 1)", labels(5, 4, 6)),
 ]
 
 FUNCTIONS = [
@@ -158,7 +185,41 @@ FUNCTIONS = [
     ("F.group_norm(x, 2, y, z)", IMAGES, normal(4), ROWS[0]),
     ("F.instance_norm(x, weight=y, bias=z)", IMAGES, normal(4), ROWS[0]),
     ("F.layer_norm(x, (4,), y, z)", ROWS, normal(4), ROWS[0]),
+    ("F.conv1d(x, y, z, 2, 1, 3, 2)", SEQUENCES, normal(6, 2, 3), normal(6)),
+    ("F.conv2d(x, y, None, 1, 'same', (1, 3), 2)", IMAGES, normal(6, 2, 4, 2)),
+    ("F.conv_transpose2d(x, y, z, 2, 1, (0, 1), 2, (2, 1))", IMAGES, normal(4, 3, 2, 3), normal(6)),
+    ("F.batch_norm(x, y.detach(), z.detach().exp(), y, z)", IMAGES, normal(4), ROWS[0]),
+    ("F.normalize(x, eps=2.0)", ROWS),
+    # Below eps, PyTorch's gradient is not that of its own result.
+    ("CosineSimilarity(1, 2.0)(x, y).detach()", ROWS, ROWS[::-1]),
+    ("F.hardsigmoid(x)", np.array([np.nan, 1])),
+    ("F.log_softmax(x, 0, dtype=torch.float64).to(x.dtype)", ROWS),
+    *((f"F.{name}(x)", CORNERS) for name in ["elu", "leaky_relu", "hardtanh", "softplus", "gelu"]),
+    *((f"F.{name}(x)", CORNERS) for name in ["sigmoid", "tanh"]),
+    *(
+        (f"F.interpolate(x, (3, 4), mode={mode!r}, antialias=True)", IMAGES)
+        for mode in ("bilinear", "bicubic")
+    ),
+    ("F.upsample(x, None, 2, 'bilinear', True)", IMAGES),
+    *((f"F.pad(x, (2, 1), {mode!r})", SEQUENCES) for mode in ("reflect", "replicate", "circular")),
+    ("F.pad(x, (1, 0, 0, 2, 1, 1), value=3)", IMAGES),
+    ("MaxUnpool2d(3, 2, 1)(*MaxPool2d(3, 2, 1, return_indices=True)(x))", IMAGES[..., :5]),
 ]
+
+# Each acts on w, the weight of a convolution, which has a gradient.
+WEIGHT_TOOLS = """
+init.uniform_(w, -2, 3); init.normal_(w, 1, 2); init.trunc_normal_(w, 1, 2, 0, 3); init.ones_(w)
+init.constant_(w, 3); init.zeros_(w); init.eye_(w.data[..., 0, 0]); init.orthogonal_(w, 2)
+init.xavier_uniform_(w); init.xavier_uniform_(w, 2); init.xavier_normal_(w, 2)
+init.kaiming_uniform_(w); init.kaiming_uniform_(w, 0.3, 'fan_out'); init.kaiming_normal_(w, 0.3)
+init.kaiming_normal_(w, mode='fan_out', nonlinearity='tanh'); init.calculate_gain('leaky_relu')
+[init.calculate_gain(name) for name in ('linear', 'conv2d', 'sigmoid', 'tanh', 'relu', 'selu')]
+utils.clip_grad_norm_(w, 0.5); utils.clip_grad_norm_([w], 0.5, 1); utils.clip_grad_norm_([w], 99)
+utils.clip_grad_norm_([w], 0.5, torch.inf); utils.clip_grad_value_([w], 0.5)
+init.orthogonal_(w, generator=torch.Generator()); init.normal_(w, generator=torch.Generator())
+init.kaiming_uniform_(w, nonlinearity='tanh', generator=torch.Generator())
+utils.parameters_to_vector([w, w[0]]); utils.vector_to_parameters(torch.arange(72.0), [w])
+"""
 
 # (source, the input, words that our message must hold). PyTorch refuses each of them too.
 REFUSALS = [
@@ -240,14 +301,25 @@ REFUSALS = [
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @table(LAYERS)
-def test_layer(torch, source, arrays, dtype):
-    compare_layer(torch, source, *arrays, dtype=dtype)
+def test_layer(like_pytorch, source, arrays, dtype):
+    compare_recorded(like_pytorch, *layer_case(source, arrays, dtype))
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @table(FUNCTIONS)
-def test_function(torch, source, arrays, dtype):
-    compare_function(torch, source, *arrays, dtype=dtype)
+def test_function(like_pytorch, source, arrays, dtype):
+    compare_recorded(like_pytorch, *function_case(source, arrays, dtype))
+
+
+@pytest.mark.parametrize("source", WEIGHT_TOOLS.strip().replace("\n", "; ").split("; "))
+def test_initializers_and_utilities(like_pytorch, source):
+    def run(lib):
+        w = as_tensor(lib, normal(3, 4, 2, 3))
+        w.sin().sum().backward()
+        lib.manual_seed(0)
+        return evaluate(lib, source, w=w), w, w.grad
+
+    like_pytorch(run)
 
 
 @pytest.mark.parametrize(
@@ -268,12 +340,12 @@ def test_function(torch, source, arrays, dtype):
         "ReLU().load_state_dict({})",
     ],
 )
-def test_printing(torch, source):
-    texts = []
-    for lib in (tg, torch):
+def test_printing(like_pytorch, source):
+    def printed(lib):
         lib.manual_seed(0)
-        texts.append(repr(evaluate(lib, source)))
-    assert texts[0] == texts[1]
+        return repr(evaluate(lib, source))
+
+    like_pytorch(printed)
 
 
 @pytest.mark.parametrize(("source", "x", "words"), REFUSALS, ids=[row[0] for row in REFUSALS])

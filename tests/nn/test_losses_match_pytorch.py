@@ -10,8 +10,9 @@ from tests.nn.support import (
     DTYPES,
     as_tensor,
     chances,
-    compare_function,
+    compare_recorded,
     evaluate,
+    function_case,
     labels,
     normal,
     table,
@@ -80,9 +81,14 @@ LOSSES = [
     ("KLDivLoss(R, log_target=True)(x, y)", SCORES, OTHER),
     ("TripletMarginLoss(R)(x, y, z)", SCORES, OTHER, CHANCES),
     ("TripletMarginLoss(2.0, 1, swap=True, R)(x, y, z)", SCORES, OTHER, CHANCES),
+    ("TripletMarginLoss(eps=0.3, R)(x, y, z)", SCORES, OTHER, CHANCES),
 ]
 
 SPELLINGS = [
+    *((f"F.{name}_loss(x, y)", SCORES, OTHER) for name in ("mse", "l1", "smooth_l1", "huber")),
+    ("F.triplet_margin_loss(x, y, z)", SCORES, OTHER, CHANCES),
+    ("F.binary_cross_entropy_with_logits(x, y)", SCORES, CHANCES),
+    ("F.kl_div(x, y)", SCORES, CHANCES),
     ("KLDivLoss(reduction='batchmean')(x, y)", SCORES, CHANCES),
     ("MSELoss(size_average=False)(x, y)", SCORES, OTHER),
     ("MSELoss(True, False)(x, y)", SCORES, OTHER),
@@ -125,16 +131,15 @@ REFUSALS = [
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @table(LOSSES)
-def test_loss(torch, source, arrays, dtype):
+def test_loss(like_pytorch, source, arrays, dtype):
     for reduction in ("mean", "sum", "none"):
-        compare_function(
-            torch, source.replace("R", f"reduction={reduction!r}"), *arrays, dtype=dtype
-        )
+        call = source.replace("R", f"reduction={reduction!r}")
+        compare_recorded(like_pytorch, *function_case(call, arrays, dtype))
 
 
 @table(SPELLINGS)
-def test_other_spellings(torch, source, arrays):
-    compare_function(torch, source, *arrays)
+def test_other_spellings(like_pytorch, source, arrays):
+    compare_recorded(like_pytorch, *function_case(source, arrays, "float32"))
 
 
 @pytest.mark.parametrize(("source", "y", "words"), REFUSALS, ids=[row[0] for row in REFUSALS])

@@ -19,7 +19,7 @@ REFUSALS = [
     ("A loss needs at least one class", "nn.NLLLoss", r"shape \(0, 0\)"),
     ("A uint8 tensor is no index", "gather", "<uint8"),
     ("A 0-d tensor has no axis to select from", "index_select", r"^[\w.]+\(<\w+ [^[s]"),
-    ("An expanded tensor cannot be written to", "fill", r"shape \(3, 1, \d\)"),
+    ("An expanded tensor cannot be written to", "fill", "expanded"),
     ("No scale factors", "addmm addmm.decomposed", "alpha=|beta="),
     ("Only the main diagonal", "diag", r"diag\(<[^>]*>, -?\d\)"),
     ("Only the flattened form", "unique", r"dim=-?\d"),

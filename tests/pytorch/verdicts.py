@@ -19,6 +19,10 @@ TOLERANCES = {"float16": (4e-3, 1e-3), "float32": (1.3e-6, 1e-5), "float64": (1e
 WRONG_CALL = re.compile(r"unexpected keyword|positional argument|multiple values for")
 
 
+def is_parameter(x):
+    return isinstance(x, torch.nn.Parameter | tg.nn.Parameter)
+
+
 def observe(library, sample, backward=True):
     """The results, the arguments afterwards, and the gradients, by name."""
 
@@ -34,10 +38,11 @@ def observe(library, sample, backward=True):
     seen = results | {key: x for key, x in given.items() if library.is_tensor(x)}
     tracked = {key: x for key, x in seen.items() if library.is_tensor(x) and x.requires_grad}
     for key, x in tracked.items():
-        if backward and key in results and not isinstance(x, library.nn.Parameter):
+        if backward and key in results and not is_parameter(x):
             upstream = np.cos(np.arange(x.numel())).astype("f2").reshape(tuple(x.shape))
             x.backward(library.tensor(upstream, dtype=x.dtype), retain_graph=True)
-    return seen | {f"{key}.grad": x.grad for key, x in tracked.items() if x.is_leaf}
+    leaves = {key: x for key, x in tracked.items() if key in given or is_parameter(x)}
+    return seen | {f"{key}.grad": x.grad for key, x in leaves.items()}
 
 
 def facts(x):

@@ -36,6 +36,9 @@ def _lines(text):
 _UNARY = "neg abs sign exp expm1 log log2 log10 log1p sqrt rsqrt reciprocal square sin cos tan atan"
 _UNARY += " tanh sigmoid erf relu floor ceil trunc round isnan isinf isfinite logical_not clone"
 _REDUCING = "sum mean prod var std amax amin logsumexp any all argmax argmin max min"
+_COMPARING = "eq ne lt le gt ge"
+_EDITING = "abs neg sign exp log sqrt tanh sigmoid relu round floor"
+_CONVERTING = "bool byte short int long half float double"
 
 ACCEPTED = [
     *(f"T.{name}({x})" for name in _UNARY.split() for x in "pdzsei"),
@@ -47,6 +50,15 @@ ACCEPTED = [
         if (x, name) not in [("s", "var"), ("s", "std")]
     ),
     *(f"{x}.{name}()" for name in _REDUCING.split() if name != "logsumexp" for x in "xzd"),
+    *(f"T.{name}(z, i), z.{name}(1), w[:, None].{name}(w)" for name in _COMPARING.split()),
+    *(f"T.{name}(w[:, None], w)" for name in ["add", "sub", "mul", "div", "maximum", "minimum"]),
+    *(f"(m * 2).{name}_()" for name in _EDITING.split()),
+    *(f"(p * 3).{name}(memory_format=T.contiguous_format)" for name in _CONVERTING.split()),
+    *(f"(p * 3).{name}()" for name in _CONVERTING.split()),
+    *(f"T.bitwise_{name}(i, i.flip(0)), (i + 1).__r{name}__(5)" for name in ["and", "or", "xor"]),
+    *(f"T.{name}(m.data, p.data, out=m.new_empty(3, 4))" for name in ["add", "sub", "div"]),
+    *(f"(m * 2).__i{name}__(p)" for name in ["add", "sub", "mul", "truediv", "mod"]),
+    *(f"(i + 5).__i{name}__(i + 1)" for name in ["floordiv", "pow", "and", "or", "xor"]),
     *_lines("""
     x + m; x - v; x * s; m / p; p ** m; m.data // p.data; m.div(p, rounding_mode="floor"); m % p; 2 - m; 2 / p; 2 ** m; 5 % p.data; -m; +m; abs(z)
     z ** 0; z ** 1; z ** 2; z.abs() ** 0.5; z.abs() ** z.abs(); i ** 2; i / 2; (i - 1) // 2; -i % 2
@@ -122,6 +134,22 @@ ACCEPTED = [
     i.prod(dtype=T.int32); (m.data.half() * 300).norm(); (z.data.half() * 100).var(); T.finfo(T.float32).eps
     m.count_nonzero(axis=0); m.repeat_interleave(2, axis=0); T.linalg.norm(m, axis=1); m[None].stride()
     m.data.clone().resize_(2, 6); m.data.clone().resize_((2, 2)); v.data.clone().resize_(2, 3)[0]; m.is_xpu
+    m.lerp(z, p); T.lerp(v, m, 1.5); m.clone().lerp_(p, 0.3); m.addcdiv(z, p, value=3); m.clone().sub_(v, alpha=2)
+    m.clone().addcmul_(p, z, value=2); m.clone().addcdiv_(z, p, value=3); m.clone().clip_(max=0.5); m.clone().scatter_add_(0, i, p)
+    m.clone().div_(p, rounding_mode="floor"); T.floor_divide(m.data, p.data); 7 // (i + 1); T.remainder(m, -p); T.pow(p, m); T.true_divide(i, 2)
+    T.multiply(m, v); T.concat([m, p], 1); T.concatenate([m, p]); T.bitwise_not(i); x.swapaxes(0, 2); v.broadcast_to((2, 4)); m.reshape_as(p.t())
+    T.isclose(m, p, rtol=0.9); T.isclose(m, p, atol=0.9); T.isclose(w, w); T.allclose(m, m + 0.1, atol=0.2); T.allclose(p, p * 1.1, 0.2)
+    T.allclose(w, w); T.allclose(w, w, equal_nan=True); w.nan_to_num(1, 2, 3); z.argsort(dim=1, descending=True, stable=True)
+    m.tril(1); m.tril(-1); m.triu(-1); (3 - i).unique(return_inverse=True, return_counts=True); T.bincount(i[0], p.data[0]); x.topk(2, 1, False)
+    T.linalg.norm(m, 1, 1, True); T.linalg.norm(v, 3); T.linalg.vector_norm(x, 3, (0, 2), True); T.linalg.inv(d @ d.T); x.norm(-np.inf, 1)
+    m.addmm(m @ p.T, p); T.mm(m.data, p.data.T, out=m.new_empty(3, 3)); x.permute(dims=(1, 2, 0)); x[:1, :1].clone().squeeze_(1); (m * 2).detach_()
+    x.dim(), x.ndim, x.ndimension(), x.numel(), x.nelement(), T.numel(x), x.element_size(); m.is_leaf, (m * 2).is_leaf
+    T.is_tensor(m), T.is_tensor(2), m.is_floating_point(), T.is_floating_point(i); T.iinfo(T.int16).min, T.iinfo(T.int8).max
+    str(T.promote_types(T.uint8, T.int8)); T.empty_like(m).shape; m.new_ones(2, 1); i.new_full((2,), 7); i.to(T.int8, copy=True)
+    T.IntTensor([1, 2]); T.ByteTensor([1, 2]); T.BoolTensor([1, 0]); T.DoubleTensor([1, 2]); T.eye(3); T.Size([2, 3]).numel()
+    m.clamp(w[:4]); m.clamp(max=w[:4]); w.data.rsqrt(); (-z.data).rsqrt(); T.div(m, z, rounding_mode="trunc"); 1 % (s - 1.5 + 0.1)
+    x[:1].squeeze(()); T.bincount(i[0], i[1]); T.arange(0, 2.5, dtype=T.int64); T.linspace(4.3, -3, 50, dtype=T.int64)
+    x.movedim((0, 1), (2, 0)); i.unique(dim=None); T.normal(m, 0.0); T.bernoulli(p.round()); m.to(T.float64, True, True)
     """),
 ]
 
@@ -143,5 +171,5 @@ REFUSED = _lines("""
     T.tensor([m, m]); T.tensor([300], dtype=T.uint8); T.tensor(2**63); T.where(b, u, 300); u.clamp(0, 300)
     m.masked_select(i * 0); m.scatter(1, i, p[:1]); m.scatter(1, i, v); v[[i[0, 0], i[0, 1]]]; s.size(0)
     T.mean([1.0]); T.argmax(np.ones(2)); T.where(True, m, m); T.full(2, 1); m.resize_(12)
-    s.backward(1.0); s.backward(inputs=[])
+    s.backward(1.0); s.backward(inputs=[]); T.logical_or(b, 1); T.isclose(m, 1); m.roll((1, 2), 0); x.movedim((0, 0), (1, 2))
 """)

@@ -26,9 +26,13 @@ def assert_same(ours, theirs):
         assert (type(ours), ours) == (type(theirs), theirs)
 
 
+def as_tensors(library, arrays, device="cpu"):
+    return [library.tensor(a, requires_grad=a.dtype.kind == "f", device=device) for a in arrays]
+
+
 def outcome(library, function, arrays, device="cpu"):
     """`function(library, *tensors)`, and its gradients for a seed that differs in every element."""
-    inputs = [library.tensor(a, requires_grad=a.dtype.kind == "f", device=device) for a in arrays]
+    inputs = as_tensors(library, arrays, device)
     result = function(library, *inputs)
     for part in result if isinstance(result, tuple | list) else [result]:
         if getattr(part, "requires_grad", False):

@@ -1,31 +1,39 @@
 """Values, dtypes, shapes, gradients and refusals, case by case and over random inputs."""
 
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-import tinygrad_cnn as tg
 from tests.tensors.cases import ACCEPTED, REFUSED, function_of
-from tests.tensors.support import assert_same, compare
+from tests.tensors.support import REFUSALS, as_tensors, assert_same, compare, outcome
 
 
-@pytest.mark.parametrize("expression", ACCEPTED)
-def test_same_result(torch, expression):
-    assert compare(torch, *function_of(expression)), "PyTorch refuses this"
+@pytest.mark.parametrize("expression", dict.fromkeys(ACCEPTED))
+def test_same_result(like_pytorch, expression):
+    function, *values = function_of(expression)
+    like_pytorch(lambda T: outcome(T, function, values), assert_same)
 
 
-@pytest.mark.parametrize("expression", REFUSED)
-def test_same_refusal(torch, expression):
-    assert not compare(torch, *function_of(expression)), "PyTorch accepts this"
+@pytest.mark.parametrize("expression", dict.fromkeys(REFUSED))
+def test_same_refusal(like_pytorch, expression):
+    function, *values = function_of(expression)
+
+    def refuse(T):
+        with pytest.raises(REFUSALS):
+            outcome(T, function, values)
+
+    like_pytorch(refuse)
 
 
 AWKWARD = st.sampled_from([0.0, 1.0, -1.0, 2.0, 0.5, np.inf, -np.inf, np.nan])
 TIED = st.sampled_from([0.0, 1.0, -1.0, 2.0, 0.5])
 SHAPES = arrays.array_shapes(min_dims=0, max_dims=3, min_side=0, max_side=3)
 BROADCAST = arrays.mutually_broadcastable_shapes(num_shapes=2, max_dims=3, min_side=0, max_side=3)
-DTYPES = st.sampled_from(["f4", "f8", "i8", "i4", "u1", "?"])
+DTYPES = ["f4", "f8", "i8", "i4", "u1", "?"]
 
 
 @pytest.mark.parametrize("name", ["add", "mul", "div", "maximum", "minimum", "lt", "eq"])
@@ -36,13 +44,15 @@ def test_broadcasting_with_awkward_values(torch, name, data, shapes):
     assert compare(torch, lambda T, a, b: getattr(T, name)(a, b), a, b)
 
 
-@settings(max_examples=150)
-@given(DTYPES, DTYPES, st.sampled_from([(), (2,)]), st.sampled_from([(), (2,)]))
-def test_dtype_promotion(torch, left, right, left_shape, right_shape):
+@pytest.mark.parametrize("left", DTYPES)
+@pytest.mark.parametrize("right", DTYPES)
+def test_dtype_promotion(like_pytorch, left, right):
     def combined(T, a, b):
         return a * b, a / b, a >= b, a * 2, 1.5 + b, a * True, T.where(a > 0, a, b)
 
-    assert compare(torch, combined, np.full(left_shape, 3, left), np.full(right_shape, 2, right))
+    shapes = itertools.product([(), (2,)], repeat=2)
+    pairs = [(np.full(a, 3, left), np.full(b, 2, right)) for a, b in shapes]
+    like_pytorch(lambda T: [outcome(T, combined, pair) for pair in pairs], assert_same)
 
 
 @pytest.mark.parametrize("name", ["sum", "mean", "prod", "amax", "max", "min", "cumsum", "softmax"])
@@ -65,16 +75,22 @@ T.randn(20, dtype=T.float64); T.randint(10, (6,)); T.randint(-5, 2**40, (3,)); T
 T.empty(3, 7).uniform_(-2, 3); T.empty(40).normal_(1, 2); T.normal(2, 3, size=(4,)); T.randperm(0)
 T.normal(T.arange(5.0), 2); T.normal(1.0, T.ones(20)); T.normal(T.zeros(3), T.arange(3.0))
 T.bernoulli(T.linspace(0, 1, 30)); T.randn_like(T.ones(2, 9)); T.empty(5).random_(3)
-T.multinomial(T.arange(1.0, 7).view(2, 3), 9, True); T.rand(2, generator=T.Generator())"""
+T.multinomial(T.arange(1.0, 7).view(2, 3), 9, True); T.rand(2, generator=T.Generator())
+T.rand_like(T.ones(3)); T.randint_like(T.ones(9), 2, 7); T.empty(9).random_(2, 7)
+T.randn(3, generator=own()); T.randint(9, (7,), generator=own()); T.randperm(7, generator=own())
+T.normal(T.ones(3), 2, generator=own()); T.bernoulli(T.ones(20) / 2, generator=own())
+T.multinomial(T.ones(9), 7, True, generator=own()); T.empty(3).normal_(generator=own())
+T.empty(3).uniform_(generator=own()); T.empty(7).random_(9, generator=own())"""
 
 
 @pytest.mark.parametrize("expression", SEEDED.replace("\n", ";").split(";"))
-def test_a_seed_gives_pytorchs_numbers(torch, expression):
+def test_a_seed_gives_pytorchs_numbers(like_pytorch, expression):
     def twice(T):
         T.manual_seed(2**33 + 7)
-        return [eval(expression.strip(), {"T": T}) for _ in range(2)]
+        names = {"T": T, "own": lambda: T.Generator().manual_seed(5)}
+        return [eval(expression.strip(), names) for _ in range(2)]
 
-    assert_same(twice(tg), twice(torch))
+    like_pytorch(twice, assert_same)
 
 
 PRINTED = """s; m; x; d; z; w; e; i; u; b; e[:, 0]; i[:0]; m * 1e-5; m * 1e6; z * 1e9; m.data / 1000
@@ -88,10 +104,6 @@ T.nn.NLLLoss()(m, i[:, 0])"""
 
 
 @pytest.mark.parametrize("expression", PRINTED.replace("\n", ";").split(";"))
-def test_printing(torch, expression):
+def test_printing(like_pytorch, expression):
     function, *values = function_of(expression.strip())
-    ours, theirs = (
-        str(function(T, *(T.tensor(a, requires_grad=a.dtype.kind == "f") for a in values)))
-        for T in (tg, torch)
-    )
-    assert ours == theirs
+    like_pytorch(lambda T: str(function(T, *as_tensors(T, values))))
