@@ -126,3 +126,46 @@ def test_parameters_that_got_no_gradient():
         "No gradient for a.weight, b.weight: not used for L, or only before a detach().",
         "No gradient for c.weight: requires_grad is False.",
     ]
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 8, 8), (1, 8, 8), (4, 1, 8, 8)])
+def test_channels_that_one_image_leaves_off_are_not_dead(shape):
+    """Six of eight filters look for more brightness than these images have."""
+    model = nn.Sequential(nn.Conv2d(1, 8, 1), nn.ReLU())
+    model[0].weight.data.fill_(1)
+    model[0].bias.data = tg.tensor([-1.1] * 6 + [0.0] * 2)
+    assert traced(model, tg.rand(shape)).diagnose() == []
+    assert "6 of 8 channels" in traced(model, tg.rand(16, 1, 8, 8)).diagnose()[0].message
+    model[0].bias.data[:6] = -10
+    assert "6 of 8 channels" in traced(model, tg.rand(shape)).diagnose()[0].message
+    model[0].bias.data.fill_(-1.1)
+    assert "8 of 8 channels" in traced(model, tg.rand(shape)).diagnose()[0].message
+
+
+@pytest.mark.parametrize("named", [True, False])
+@pytest.mark.parametrize(
+    "cut",
+    [
+        lambda loss: loss.detach().requires_grad_(),
+        lambda loss: P(loss.item()),
+        lambda loss: 2 * loss.detach().clone().requires_grad_(),
+    ],
+)
+def test_a_loss_that_was_cut_off_from_the_weights(cut, named):
+    w = P([1.0, 2.0])
+    with viz.trace({"w": w} if named else None) as t:
+        cut((w * w).sum()).backward()
+    (finding,) = t.diagnose()
+    assert finding.kind == "no_gradient" and "detach()" in finding.message
+    assert finding.message.startswith(f"No gradient for {'w' if named else 'any weight'}:")
+    assert finding.message in str(t) and "before the trace began" not in str(t)
+
+
+def test_a_loss_from_no_grad_that_was_told_to_require_a_gradient():
+    model = nn.Linear(2, 1)
+    with viz.trace(model) as t:
+        with tg.no_grad():
+            loss = model(tg.ones(1, 2)).sum()
+        loss.requires_grad = True
+        loss.backward()
+    assert "No gradient for weight, bias: backward() stopped" in t.diagnose()[0].message

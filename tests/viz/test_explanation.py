@@ -251,3 +251,27 @@ def test_bad_questions():
         net.t.explain(np.ones(2))
     with pytest.raises(GradientError, match="requires_grad"):
         net.t.explain("y")
+
+
+def test_a_hook_is_named_and_has_a_term_of_its_own():
+    x = P(3.0)
+    with viz.trace() as t:
+        h = 2 * x
+        h.register_hook(lambda g: 10 * g)
+        y = h * h
+        y.backward()
+    at_hook, below = t.explain(h), t.explain(x)
+    assert [(term.source, term.contribution) for term in at_hook.terms][-1] == ("hook", 108)
+    assert sum(map(float, at_hook.terms)) == at_hook.total == 120
+    assert "12, without the hook on h. That is the gradient before the hook" in str(at_hook)
+    assert repr(below.numeric) == "24, without the hook on h" and below.total == 240
+    assert "It differs, as a hook changes only the backward pass" in str(below)
+    assert t.explain(y).numeric.hooks == ()
+
+
+@pytest.mark.parametrize(("factor", "words"), [(1, "which agrees"), (3, "without the hook on")])
+def test_a_modules_backward_hook_is_named_if_it_changes_the_gradient(factor, words):
+    model, x = nn.Sequential(nn.Tanh()), P([0.5, 1.0])
+    model[0].register_full_backward_hook(lambda _, given, __: (factor * given[0],))
+    why = traced(model, x).explain(x)
+    assert words in str(why) and len(why.numeric.hooks) == (factor != 1)

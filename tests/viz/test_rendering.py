@@ -1,10 +1,12 @@
 import base64
+import dataclasses
 import io
 import os
 import re
 import sys
 import tempfile
 
+import graphviz
 import numpy as np
 import pytest
 from PIL import Image
@@ -48,12 +50,30 @@ def test_make_dot_on_unnamed_leaves_repeats_and_several_outputs():
     assert viz.make_dot((a.exp(), a.sin())).source.count(" -> ") == 2
 
 
+Scores = dataclasses.make_dataclass("Scores", ["main", "extra"])
+
+
+@pytest.mark.parametrize(
+    "nest",
+    [
+        lambda a, b: {"outputs": [a, b]},
+        lambda a, b: [{"boxes": a}, {"boxes": b, "count": 3, "name": "cat"}],
+        lambda a, b: {"out": a, "aux": None, "more": ((b, a), [], np.ones(2), tg.ones(1))},
+        lambda a, b: Scores(a, {"b": b}.values()),
+    ],
+)
+def test_make_dot_finds_the_tensors_in_any_nest(nest):
+    a, b = P(1.0).exp(), P(2.0).sin()
+    assert viz.make_dot(nest(a, b)).source == viz.make_dot([a, b]).source
+
+
 @pytest.mark.parametrize(
     ("output", "message"),
     [
         (nn.ReLU(), "not the model"),
         (tg.ones(2), "no graph to draw"),
         (np.ones(2), "expects a tensor"),
+        ({"out": [None, "text"]}, "found none in <class 'dict'>"),
     ],
 )
 def test_make_dot_says_what_is_wrong(output, message):
@@ -63,9 +83,10 @@ def test_make_dot_says_what_is_wrong(output, message):
 
 @needs_graphviz
 def test_heat_maps_are_in_every_format_and_no_file_is_left(tmp_path, monkeypatch):
-    scratch, out = tmp_path / "tmp & <more>", tmp_path / "new folder"
+    scratch, out = tmp_path / "Zoë & 重み", tmp_path / "new földer"
     scratch.mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    monkeypatch.setenv("SERVER_NAME", "localhost")  # Graphviz takes this to mean "read no files"
     t = cnn().t
     files = {end: t.save(out / f"t.{end}") for end in ("svg", "PNG", "pdf", "html", "dot", "txt")}
     assert set(out.iterdir()) == set(files.values()) and not list(scratch.iterdir())
@@ -99,13 +120,46 @@ def test_graphvizs_own_methods_work(tmp_path):
         graph.pipe("no-such-format")
 
 
+@pytest.fixture
+def fake_dot(monkeypatch):
+    """Call it with a Python program, to run that in place of Graphviz."""
+    return lambda program: monkeypatch.setattr(
+        rendering, "_program", lambda: [sys.executable, "-c", program]
+    )
+
+
 @pytest.mark.skipif(os.name == "nt", reason="the stand-in for dot is a shell script")
 def test_the_systems_dot_comes_first(tmp_path, monkeypatch):
     dot = tmp_path / "dot"
-    dot.write_text('#!/bin/sh\necho "$1 $2" > "${3#-o}"\n')
+    dot.write_text('#!/bin/sh\necho "$1 $2"\n', encoding="utf-8")
     dot.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert viz.render(viz.make_dot(P(1.0)), tmp_path / "g.pdf").read_text() == "-Kdot -Tpdf\n"
+    assert viz.render(viz.make_dot(P(1.0)), tmp_path / "g.pdf").read_bytes() == b"-Kdot -Tpdf\n"
+
+
+@pytest.mark.parametrize("name", ["g.png", "g.html"])
+def test_a_slow_graphviz_is_stopped_and_the_dot_file_kept(tmp_path, monkeypatch, fake_dot, name):
+    fake_dot("import time; time.sleep(600)")
+    monkeypatch.setattr(rendering, "TIME_LIMIT", 0.1)
+    t = cnn().t
+    with pytest.warns(UserWarning, match="stopped after 0.1 seconds.*max_cards.*TIME_LIMIT"):
+        assert t.save(tmp_path / name).read_text("utf-8") == t.draw().source
+    assert "stopped after" in t._repr_mimebundle_()["text/plain"]
+
+
+@needs_graphviz
+def test_heat_maps_are_never_dropped_in_silence(tmp_path, monkeypatch):
+    monkeypatch.setattr(heatmaps, "_png", lambda *_: b"no picture")
+    with pytest.warns(UserWarning, match="cannot put heat maps in a .png file"):
+        assert cnn().t.save(tmp_path / "g.png") == tmp_path / "g.dot"
+
+
+@needs_graphviz
+def test_the_users_own_graph_finds_its_images(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Image.new("RGB", (9, 9)).save("mine.png")
+    graph = graphviz.Source('digraph { a [image="mine.png"] }')
+    assert "mine.png" in viz.render(graph, "g.svg").read_text("utf-8")
 
 
 @pytest.mark.parametrize("name", ["g.png", "g.html"])
@@ -123,7 +177,7 @@ def test_with_no_graphviz_the_dot_file_is_written(tmp_path, monkeypatch, name):
 
 def test_a_pygraphviz_that_cannot_load_counts_as_absent(tmp_path, monkeypatch):
     (tmp_path / "pygraphviz.py").write_text(
-        "raise ImportError('libgobject-2.0.so.0: no such file')"
+        "raise ImportError('libgobject-2.0.so.0: no such file')", encoding="utf-8"
     )
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
@@ -138,7 +192,7 @@ def test_a_system_with_no_fonts_borrows_matplotlibs(tmp_path, monkeypatch):
     pytest.importorskip("matplotlib", reason="needs matplotlib")
     monkeypatch.setattr(rendering, "_SYSTEM_FONTS", tmp_path / "absent")
     monkeypatch.delenv("FONTCONFIG_FILE", raising=False)
-    assert "FONTCONFIG_FILE" in rendering._environment(tmp_path)
+    assert "FONTCONFIG_FILE" in rendering._fonts(str(tmp_path))
     png = np.asarray(Image.open(io.BytesIO(sketch().t.draw().pipe("png"))))
     monkeypatch.undo()
     usual = np.asarray(Image.open(io.BytesIO(sketch().t.draw().pipe("png"))))

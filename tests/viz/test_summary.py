@@ -5,6 +5,7 @@ import pytest
 
 import tinygrad_cnn as tg
 import tinygrad_cnn.nn.functional as F
+from tests.viz.support import traced
 from tinygrad_cnn import nn, viz
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.vision.models import resnet18
@@ -160,3 +161,47 @@ def test_the_model_is_left_as_it_was_even_after_an_error(shape):
 def test_a_bad_shape_is_refused(shape):
     with pytest.raises(InputError, match=r"such as \(1, 28, 28\)"):
         viz.summary(Net(), shape)
+
+
+@pytest.mark.parametrize(
+    "name",
+    "modules children parameters buffers named_children named_buffers eval train to".split(),  # noqa: SIM905
+)
+def test_a_model_may_use_a_methods_name_for_something_else(name):
+    model, x = nn.Sequential(Net(), nn.Dropout(1.0)), tg.rand(1, 1, 28, 28)
+    expected = str(viz.summary(model, x.shape))
+    for module in (model, model[0], model[0].conv1):
+        setattr(module, name, [model[0].conv2])
+    assert str(viz.summary(model, x.shape)) == expected
+    assert viz.feature_maps(model, x).rows[-1].maps.any()  # so the dropout was off
+    assert "0.conv1.weight" in traced(model, x).draw().source
+    assert "0.conv1.weight" in viz.make_dot(model(x), model).source
+
+
+def test_overrides_that_set_the_mode_are_called_and_others_are_not():
+    class Switched(nn.Identity):
+        def train(self, mode=True):
+            self.forward = lambda x: x if mode else x[:, :2]
+            return super().train(mode)
+
+    class Trainer(nn.Sequential):
+        def train(self, loader):
+            raise AssertionError("summary must not train")
+
+        eval = train
+
+    assert viz.summary(Trainer(Switched()), (5,)).rows[0].output_shape == (1, 2)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+@pytest.mark.parametrize(
+    "use", [lambda out: out.register_hook(print), tg.Tensor.retain_grad, tg.Tensor.numpy]
+)
+def test_a_hook_may_need_the_tape_or_need_there_to_be_none(use, frozen):
+    model = nn.Sequential(nn.ReLU(inplace=True), Net()).requires_grad_(not frozen)
+    expected = str(viz.summary(model, (1, 28, 28)))
+    model[1].conv2.register_forward_hook(lambda _, __, out: [use(out), None][1])
+    assert str(viz.summary(model, (1, 28, 28))) == expected
+    image = -tg.ones(28, 28)
+    assert len(viz.feature_maps(model, image).rows) == 7
+    assert (image == -1).all() and not image.requires_grad

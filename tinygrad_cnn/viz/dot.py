@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from tinygrad_cnn.engine import Node, reachable
 from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.nn import Module
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.viz import style
-from tinygrad_cnn.viz.recording.naming import named_tensors
+from tinygrad_cnn.viz.recording.naming import named_tensors, tensors_in
 from tinygrad_cnn.viz.rendering import Graph
 from tinygrad_cnn.viz.style import card, cell, label, table, text
 from tinygrad_cnn.viz.telling.phrases import rules
@@ -19,9 +20,10 @@ KEPT = 40  # nodes at each end of a graph that is too large to draw whole
 ROLES = {"a": "left", "b": "right", "x": "input"}  # as an op's a, b and x are not the user's
 
 
-def make_dot(output: Tensor | Iterable[Tensor], params: Any = None) -> Graph:
+def make_dot(output: Tensor | Iterable[Any], params: Any = None) -> Graph:
     """The graph that backward walks from `output`, before or after `backward()`.
 
+    `output` is a tensor, or any nest of lists, tuples and dicts that holds tensors.
     `params` names the leaves: a Module, or a dict such as `dict(model.named_parameters())`.
     The middle of a graph of several thousand steps is folded into one node.
     """
@@ -103,20 +105,21 @@ def _key() -> str:
     return table(swatches, *rows, cellpadding=1, cellspacing=3)
 
 
-def _roots(output: Any) -> list[Node]:
-    if hasattr(output, "named_parameters"):
+def _roots(output: Any) -> set[Node]:
+    if isinstance(output, Module):
         raise InputError("make_dot expects a model's output, not the model: make_dot(model(x))")
-    output = list(output.values()) if isinstance(output, Mapping) else output
-    outputs = output if isinstance(output, list | tuple) else [output]
-    if not outputs or not all(isinstance(tensor, Tensor) for tensor in outputs):
-        raise InputError(f"make_dot expects a tensor or a list of them but got {type(output)}")
-    roots = [tensor.node for tensor in outputs if tensor.node]
-    if not roots:
+    nodes = {tensor.node for tensor in tensors_in(output)}
+    if not nodes:
+        raise InputError(
+            "make_dot expects a tensor of tinygrad_cnn, or lists and dicts that hold some, "
+            f"but found none in {type(output)}"
+        )
+    if not any(nodes):
         raise InputError(
             "make_dot has no graph to draw: no input had requires_grad=True, "
             "or the output was computed under no_grad() or after detach()"
         )
-    return roots
+    return set(filter(None, nodes))
 
 
 def _card(node: Node, name: str | None, is_output: bool) -> str:

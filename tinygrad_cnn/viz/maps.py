@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tinygrad_cnn.engine.text import legible
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.nn import Module
@@ -16,7 +17,7 @@ from tinygrad_cnn.nn.arguments import require_float
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.tensors.devices import on_host
 from tinygrad_cnn.viz import style
-from tinygrad_cnn.viz.probe import as_batch, borrowed, run_layers
+from tinygrad_cnn.viz.probe import probe, run_layers
 from tinygrad_cnn.viz.rendering import PICTURES, FilePath, format_of, write
 
 # The layout, in inches.
@@ -45,7 +46,8 @@ class Sheet:
         self.rows, self.legend, self.max_maps = rows, legend, max_maps
 
     def __repr__(self) -> str:
-        return "\n".join(f"{row.name}: {row.note}".replace("\n", ", ") for row in self.rows)
+        lines = (f"{row.name}: {row.note}".replace("\n", ", ") for row in self.rows)
+        return legible("\n".join(lines))
 
     def figure(self) -> Any:
         """The sheet as a Matplotlib figure."""
@@ -148,6 +150,14 @@ def feature_maps(model: Module, image: Tensor, max_maps: int = 32) -> Sheet:
     holds them all. The model runs in eval mode, and is left as it was.
     """
     require_float("feature_maps", image)
+    rows = probe(model, image[None] if image.ndim == 2 and len(image) > 1 else image, _layer_rows)
+    legend = "Each map runs from its least value (black) to its greatest (white)."
+    return Sheet(rows, legend, max_maps)
+
+
+def _layer_rows(model: Module, x: Tensor) -> list[Row]:
+    if len(x) != 1:
+        raise InputError(f"feature_maps takes one image but got {len(x)}; pass images[0]")
     rows = []
 
     def add_row(name: str, kind: str, output: Tensor, layer: Module | None) -> None:
@@ -159,19 +169,12 @@ def feature_maps(model: Module, image: Tensor, max_maps: int = 32) -> Sheet:
             maps = values.reshape(1, 1, -1) if plane == (1, 1) else values.reshape(-1, *plane)
             rows.append(_row(f"{name} {kind}".strip(), _size(values.shape), maps))
 
-    with borrowed(model):
-        x = as_batch(model, image[None] if image.ndim == 2 and len(image) > 1 else image)
-        if len(x) != 1:
-            raise InputError(f"feature_maps takes one image but got {len(x)}; pass images[0]")
-        pixels = on_host(x.array)
-        if x.ndim == 4 and x.shape[1] == 3:
-            rows.append(_row("input", _size(pixels.shape[1:]), pixels.transpose(0, 2, 3, 1)))
-        else:
-            add_row("", "input", x, None)
-        run_layers(model, x, add_row)
-    return Sheet(
-        rows, "Each map runs from its least value (black) to its greatest (white).", max_maps
-    )
+    if x.ndim == 4 and x.shape[1] == 3:
+        rows.append(_row("input", _size(x.shape[1:]), on_host(x.array).transpose(0, 2, 3, 1)))
+    else:
+        add_row("", "input", x, None)
+    run_layers(model, x, add_row)
+    return rows
 
 
 def kernels(layer: Module | Tensor, max_maps: int = 64, max_channels: int = 8) -> Sheet:

@@ -1,17 +1,23 @@
-"""Runs a model once, to see what each layer puts out, and leaves no trace on it."""
+"""Runs a model once, to see what each layer puts out, and leaves the model as it was.
 
-from __future__ import annotations
+A model may use a method's name for something else, as in `self.modules = [...]` or
+`def train(self, loader)`. So methods are called through the class: `Module.named_modules(model)`.
+"""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from inspect import signature
+from typing import Any, TypeVar
 
 from tinygrad_cnn import tensors as T
-from tinygrad_cnn.engine import Observer, Op, no_grad, observing
-from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.engine import Observer, Op, enable_grad, no_grad, observing
+from tinygrad_cnn.errors import GradientError, InputError
 from tinygrad_cnn.nn import Conv1d, Module
 from tinygrad_cnn.tensors import Tensor
+from tinygrad_cnn.viz.recording.naming import named_tensors, tensors_in
+
+Found = TypeVar("Found")
 
 # Ops that count as layers when a `forward` calls them as functions, as in F.relu(self.conv(x)).
 LAYER_OPS = {"relu", "conv2d", "linear", "max_pool2d", "min_pool2d", "avg_pool2d"}
@@ -20,16 +26,26 @@ LAYER_OPS = {"relu", "conv2d", "linear", "max_pool2d", "min_pool2d", "avg_pool2d
 Report = Callable[[str, str, Tensor, Module | None], None]
 
 
+def probe(model: Module, x: Tensor, look: Callable[[Module, Tensor], Found]) -> Found:
+    """Call `look(model, batch)` on the borrowed model, where `batch` is a copy of `x`."""
+    if not isinstance(model, Module):
+        raise InputError(f"expected a model (an nn.Module) but got a {type(model).__name__}")
+    try:
+        with _borrowed(model), no_grad():
+            return look(model, _as_batch(model, x))
+    except GradientError:  # the model or a hook needs the tape, as output.register_hook does
+        with _borrowed(model), enable_grad():
+            return look(model, _as_batch(model, x.detach().requires_grad_(x.is_floating_point())))
+
+
 @contextmanager
-def borrowed(model: Module) -> Iterator[None]:
+def _borrowed(model: Module) -> Iterator[None]:
     """Inside the block the model is in eval mode and works on copies of its tensors and lists.
 
     Afterwards all is put back: modes, statistics, lazy layers, whatever `forward` has stored, and
     the state of the random numbers.
     """
-    if not isinstance(model, Module):
-        raise InputError(f"expected a model (an nn.Module) but got a {type(model).__name__}")
-    saved = [(module, type(module), vars(module).copy()) for module in model.modules()]
+    saved = [(each, type(each), vars(each).copy()) for _, each in Module.named_modules(model)]
     random_state, copies = T.get_rng_state(), {}
     try:
         for module, _, attributes in saved:
@@ -38,9 +54,13 @@ def borrowed(model: Module) -> Iterator[None]:
                     if id(value) not in copies:  # so that tied weights stay tied
                         copies[id(value)] = _own_copy(value)
                     vars(module)[name] = copies[id(value)]
-        model.eval()
-        with no_grad():
-            yield
+            module.training = False
+        for module, kind, _ in saved:  # overrides count, if they are still about the mode
+            if kind.train is not Module.train and "mode" in signature(kind.train).parameters:
+                kind.train(module, False)
+            if kind.eval is not Module.eval and len(signature(kind.eval).parameters) == 1:
+                kind.eval(module)
+        yield
     finally:
         T.set_rng_state(random_state)
         for module, kind, attributes in saved:
@@ -55,12 +75,12 @@ def _own_copy(value: Any) -> Any:
     return copy.deepcopy(value) if value.is_leaf else value.detach().clone()
 
 
-def as_batch(model: Module, x: Tensor) -> Tensor:
+def _as_batch(model: Module, x: Tensor) -> Tensor:
     """`x` where the model's weights are, with a batch axis added if it is a single sample."""
-    sequences = any(isinstance(module, Conv1d) for module in model.modules())
+    sequences = any(isinstance(module, Conv1d) for _, module in Module.named_modules(model))
     if x.ndim in (1, 2 if sequences else 3):
         x = x.unsqueeze(0)
-    weight = next(model.parameters(), x)
+    weight = next(iter(named_tensors(model).values()), x)
     return x.to(weight.device, weight.dtype if x.is_floating_point() else x.dtype, copy=True)
 
 
@@ -72,7 +92,7 @@ def run_layers(model: Module, x: Tensor, report: Report) -> None:
 
 class _Layers(Observer):
     def __init__(self, model: Module, report: Report) -> None:
-        self.names = {module: name for name, module in model.named_modules()}
+        self.names = {module: name for name, module in Module.named_modules(model)}
         self.report = report
         self.running: list[Module] = []
 
@@ -81,11 +101,8 @@ class _Layers(Observer):
 
     def leave(self, module: Any, output: Any) -> None:
         self.running.pop()
-        if isinstance(output, Mapping):
-            output = list(output.values())
-        if isinstance(output, tuple | list) and output:  # such as a pool's values and indices
-            output = output[0]
-        if isinstance(output, Tensor) and _is_layer(module):
+        output = next(tensors_in(output), None)  # of several, such as a pool's values and indices
+        if output is not None and _is_layer(module):
             self.report(self.names.get(module, ""), type(module).__name__, output, module)
 
     def computed(self, op: Op, args: tuple[Any, ...], result: Any) -> None:
@@ -94,4 +111,4 @@ class _Layers(Observer):
 
 
 def _is_layer(module: Module) -> bool:
-    return next(module.children(), None) is None
+    return not any(Module.named_children(module))

@@ -16,23 +16,21 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import graphviz
-
+from tinygrad_cnn.engine.text import legible
 from tinygrad_cnn.errors import InputError
 
 FilePath = str | os.PathLike[str]
 
 PICTURES = ("svg", "png", "pdf", "jpg", "jpeg")
-SOURCES = ("dot", "gv")
-FORMATS = PICTURES + SOURCES
+FORMATS = (*PICTURES, "dot", "gv")
 DPI = 144
+TIME_LIMIT = 60  # seconds that Graphviz may take for one picture
 INSTALL_DOT = "install the `dot` program (apt install graphviz, or brew install graphviz)"
-INSTALL = f'Drawing needs Graphviz: run pip install "pygraphviz>=2", or {INSTALL_DOT}.'
 
 # Graphviz reads images from files only. So DOT carries each heat map in an attribute that
 # Graphviz ignores, on an empty cell of the right size, and a file exists just while it is drawn.
 _EMBEDDED = re.compile(r' TARGET="data:image/png;base64,([\w+/=\n]*)"></TD>')
-_LINKED = re.compile(rb'xlink:href="[^"]*heatmap-(\d+)\.png"')
+_LINKED = re.compile(rb'xlink:href="heatmap-(\d+)\.png"')
 
 # pygraphviz gets a process of its own, as `dot` does: its C libraries print warnings that Python
 # cannot catch, and do not stop for Ctrl-C.
@@ -42,71 +40,94 @@ import sys
 try:
     import pygraphviz
 except (ImportError, OSError) as error:
-    print(error)
+    print(error, file=sys.stderr)
     sys.exit({_CANNOT_LOAD})
-given, drawn, format, engine, options = sys.argv[1:]
-graph = pygraphviz.AGraph()
-graph.read(given)
-graph.draw(drawn, format=format, prog=engine, args=options)
+engine, format, *options = sys.argv[1:]
+graph = pygraphviz.AGraph(string=sys.stdin.buffer.read().decode())
+sys.stdout.buffer.write(graph.draw(format=format[2:], prog=engine[2:], args=" ".join(options)))
 """
 _SYSTEM_FONTS = Path("/etc/fonts/fonts.conf")
 
 
-class GraphvizMissing(RuntimeError):
-    """Neither `dot` nor pygraphviz can be run. The message says what to install."""
+class CannotDraw(RuntimeError):
+    """Graphviz is missing, is too slow, or cannot read images. The message gives the cure."""
+
+
+try:
+    import graphviz
+    from graphviz import Digraph
+except ImportError:  # a trace is still recorded and printed
+
+    class Digraph:  # type: ignore[no-redef]
+        def __init__(self, **attributes: Any) -> None:
+            raise CannotDraw("Drawing needs the graphviz package: run pip install graphviz.")
 
 
 def picture(source: str, format: str, engine: str = "dot") -> bytes:
     """Lay out DOT text and return the picture, heat maps included."""
-    maps: list[str] = []
-    with tempfile.TemporaryDirectory() as folder:
-
-        def unpack(match: re.Match[str]) -> str:
-            file = Path(folder, f"heatmap-{len(maps)}.png")
-            file.write_bytes(base64.b64decode(match[1]))
-            maps.append(match[1].replace("\n", ""))
-            return f'><IMG SCALE="BOTH" SRC="{html.escape(str(file))}"/></TD>'
-
-        given, drawn = Path(folder, "graph.dot"), Path(folder, "picture")
-        given.write_text(_EMBEDDED.sub(unpack, source), encoding="utf-8")
-        sharpen = format in ("png", "jpg", "jpeg") and not re.search(r"\bdpi=", source)
-        command = _command(given, drawn, format, engine, [f"-Gdpi={DPI}"] * sharpen)
-        done = subprocess.run(command, capture_output=True, env=_environment(Path(folder)))
-        if done.returncode == _CANNOT_LOAD:
-            cause = done.stdout.decode(errors="replace").strip()
-            raise GraphvizMissing(f"pygraphviz cannot load ({cause}). To draw, {INSTALL_DOT}.")
-        if done.returncode:
-            raise RuntimeError(f"Graphviz failed: {done.stderr.decode(errors='replace').strip()}")
-        data = drawn.read_bytes()
-    if format != "svg":
-        return data
-    return _LINKED.sub(
-        lambda match: f'xlink:href="data:image/png;base64,{maps[int(match[1])]}"'.encode(), data
-    )
+    maps = [data.replace("\n", "") for data in _EMBEDDED.findall(source)]
+    files = (f'><IMG SCALE="BOTH" SRC="heatmap-{n}.png"/></TD>' for n in range(len(maps)))
+    source = _EMBEDDED.sub(lambda _: next(files), source)
+    sharpen = format in ("png", "jpg", "jpeg") and not re.search(r"\bdpi=", source)
+    command = [*_program(), f"-K{engine}", f"-T{format}", *[f"-Gdpi={DPI}"] * sharpen]
+    done = _run(command, source, maps)
+    said = done.stderr.decode(errors="replace").strip()
+    if done.returncode == _CANNOT_LOAD:
+        raise CannotDraw(f"pygraphviz cannot load ({said}). To draw, {INSTALL_DOT}.")
+    if maps and format in PICTURES and (lost := re.search(r".*(heatmap-|loadimage).*", said)):
+        raise CannotDraw(f"This Graphviz cannot put heat maps in a .{format} file: {lost[0]}")
+    if done.returncode:
+        raise RuntimeError(f"Graphviz failed: {said}")
+    if format != "svg" or not maps:
+        return done.stdout
+    link = b'xlink:href="data:image/png;base64,%b"'
+    return _LINKED.sub(lambda match: link % maps[int(match[1])].encode(), done.stdout)
 
 
-def _command(given: Path, drawn: Path, format: str, engine: str, options: list[str]) -> list[str]:
+def _program() -> list[str]:
     if dot := shutil.which("dot"):
-        return [dot, f"-K{engine}", f"-T{format}", f"-o{drawn}", *options, str(given)]
+        return [os.path.abspath(dot)]
     if importlib.util.find_spec("pygraphviz"):
-        arguments = str(given), str(drawn), format, engine, " ".join(options)
-        return [sys.executable, "-P", "-c", _PYGRAPHVIZ, *arguments]
-    raise GraphvizMissing(INSTALL)
+        return [sys.executable, "-P", "-c", _PYGRAPHVIZ]
+    raise CannotDraw(f'Drawing needs Graphviz: run pip install "pygraphviz>=2", or {INSTALL_DOT}.')
 
 
-def _environment(folder: Path) -> dict[str, str] | None:
+def _run(command: list[str], source: str, maps: list[str]) -> subprocess.CompletedProcess[bytes]:
+    """Run Graphviz inside a folder that holds the heat maps.
+
+    It is given no path, because on Windows it cannot open one that is not ASCII.
+    """
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        for number, data in enumerate(maps):
+            Path(folder, f"heatmap-{number}.png").write_bytes(base64.b64decode(data))
+        environment = os.environ | _fonts(folder)
+        environment.pop("SERVER_NAME", None)  # with this, Graphviz refuses to read any file
+        try:
+            return subprocess.run(
+                command,
+                input=source.encode(),
+                capture_output=True,
+                cwd=folder if maps else None,
+                env=environment,
+                timeout=TIME_LIMIT,
+            )
+        except subprocess.TimeoutExpired:
+            raise CannotDraw(
+                f"Graphviz was stopped after {TIME_LIMIT} seconds. Draw less, with a smaller "
+                "depth or max_cards, or raise viz.rendering.TIME_LIMIT."
+            ) from None
+
+
+def _fonts(folder: str) -> dict[str, str]:
     """A bare Linux system has no fonts, and every letter would be a box. Borrow matplotlib's."""
-    if sys.platform != "linux" or _SYSTEM_FONTS.exists() or "FONTCONFIG_FILE" in os.environ:
-        return None
-    matplotlib = importlib.util.find_spec("matplotlib")
+    has_fonts = sys.platform != "linux" or _SYSTEM_FONTS.exists() or "FONTCONFIG_FILE" in os.environ
+    matplotlib = None if has_fonts else importlib.util.find_spec("matplotlib")
     if not (matplotlib and matplotlib.origin):
-        return None
+        return {}
     fonts = Path(matplotlib.origin).with_name("mpl-data") / "fonts" / "ttf"
-    settings = (
-        f"<dir>{html.escape(str(fonts))}</dir><cachedir>{html.escape(str(folder))}</cachedir>"
-    )
-    file = write(folder / "fonts.conf", f"<fontconfig>{settings}</fontconfig>".encode())
-    return os.environ | {"FONTCONFIG_FILE": str(file)}
+    settings = f"<dir>{html.escape(str(fonts))}</dir><cachedir>{html.escape(folder)}</cachedir>"
+    file = write(Path(folder, "fonts.conf"), os.fsencode(f"<fontconfig>{settings}</fontconfig>"))
+    return {"FONTCONFIG_FILE": str(file)}
 
 
 def format_of(path: Path, allowed: tuple[str, ...]) -> str:
@@ -119,39 +140,40 @@ def format_of(path: Path, allowed: tuple[str, ...]) -> str:
 
 
 def write(path: Path, data: bytes) -> Path:
+    """Write a file, and make its folder if there is none."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)
     return path
 
 
-def write_source_instead(graph: graphviz.Digraph, path: Path, why: GraphvizMissing) -> Path:
-    """With no Graphviz to draw `path`, leave its DOT text there and say what to install."""
-    source = write(path.with_suffix(".dot"), graph.source.encode())
-    warnings.warn(f"Wrote {source} in place of {path.name}. {why}", stacklevel=3)
-    return source
+def write_drawn(graph: Digraph, path: Path, draw: Callable[[], bytes]) -> Path:
+    """Write what `draw` returns. If Graphviz cannot draw, keep the DOT text and say why."""
+    try:
+        return write(path, draw())
+    except CannotDraw as why:
+        source = write(path.with_suffix(".dot"), graph.source.encode())
+        warnings.warn(f"Wrote {source} in place of {path.name}. {why}", stacklevel=3)
+        return source
 
 
-def render(graph: graphviz.Digraph, path: FilePath) -> Path:
+def render(graph: Digraph, path: FilePath) -> Path:
     """Save `graph` as .svg, .png, .pdf, .jpg or .dot, and return the path that was written.
 
-    With no Graphviz installed, that is a .dot file, and a warning gives the install command.
+    If Graphviz is missing or takes too long, that is a .dot file, and a warning says what to do.
     """
-    if not isinstance(graph, graphviz.Digraph | graphviz.Graph | graphviz.Source):
+    if not hasattr(graph, "source"):
         raise InputError(
             f"render expects a graph but got a {type(graph).__name__}; "
             "pass make_dot(output) or trace.draw()"
         )
     path = Path(path).expanduser()
     format = format_of(path, FORMATS)
-    if format in SOURCES:
+    if format not in PICTURES:
         return write(path, graph.source.encode())
-    try:
-        return write(path, picture(graph.source, format, graph.engine))
-    except GraphvizMissing as missing:
-        return write_source_instead(graph, path, missing)
+    return write_drawn(graph, path, lambda: picture(graph.source, format, graph.engine))
 
 
-class Graph(graphviz.Digraph):
+class Graph(Digraph):
     """A `graphviz.Digraph` that keeps its heat maps, and needs no system Graphviz to be drawn.
 
     Graphviz's warnings are never printed, so its methods are always `quiet`.
@@ -199,27 +221,31 @@ class Graph(graphviz.Digraph):
     def _repr_mimebundle_(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         try:
             return super()._repr_mimebundle_(*args, **kwargs)
-        except GraphvizMissing as missing:
-            return {"text/plain": str(missing)}
+        except CannotDraw as why:
+            return {"text/plain": str(why)}
 
 
 class Displayed:
     """Something that prints as text and has a picture, which is what a notebook shows."""
 
     draw: Callable[..., Graph]
+    _text: Callable[[], str]
+
+    def __str__(self) -> str:
+        return legible(self._text())
 
     def __repr__(self) -> str:
-        lines = str(self).splitlines()
-        return "\n".join(lines if len(lines) <= 200 else [*lines[:200], "… print() shows it all"])
+        lines = self._text().splitlines()
+        return legible("\n".join(lines[:200] + ["… print() shows it all"] * (len(lines) > 200)))
 
     def _repr_mimebundle_(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         try:
-            bundle = self.draw()._repr_mimebundle_(*args, **kwargs)
+            graph = self.draw()
+            return Digraph._repr_mimebundle_(graph, *args, **kwargs)
         except InputError as nothing_to_draw:
             return {"text/plain": str(nothing_to_draw)}
-        if cure := bundle.get("text/plain"):
-            return {"text/plain": f"{self!r}\n\n{cure}"}
-        return bundle
+        except CannotDraw as why:
+            return {"text/plain": f"{self!r}\n\n{why}"}
 
     def save(self, path: FilePath, **options: Any) -> Path:
         """Write .svg, .png, .pdf, .jpg, .dot or .txt, and return the path that was written."""
@@ -228,4 +254,4 @@ class Displayed:
             return render(self.draw(**options), path)
         if options:
             raise InputError(f"{', '.join(options)} changes pictures only, not {path.name}")
-        return write(path, f"{self}\n".encode())
+        return write(path, f"{self._text()}\n".encode())

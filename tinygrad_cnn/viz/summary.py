@@ -9,11 +9,13 @@ from numbers import Integral
 
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.engine import observing
+from tinygrad_cnn.engine.text import legible
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn import Module
 from tinygrad_cnn.tensors import Tensor
-from tinygrad_cnn.viz.probe import as_batch, borrowed, run_layers
+from tinygrad_cnn.viz.probe import probe, run_layers
 from tinygrad_cnn.viz.receptive import ALL, ReceptiveFields
+from tinygrad_cnn.viz.recording.naming import named_tensors
 from tinygrad_cnn.viz.style import printable
 
 
@@ -29,6 +31,7 @@ class Row:
     receptive_field: tuple[float, ...]
 
     def cells(self) -> list[str]:
+        """The row as the table shows it."""
         sides = [
             "?" if math.isnan(n) else "all" if n == ALL else str(n) for n in self.receptive_field
         ]
@@ -47,7 +50,7 @@ class Summary:
 
     def __repr__(self) -> str:
         table = [["Layer", "Kind", "Output", "Parameters", "Receptive field"]]
-        table += [row.cells() for row in self.rows]
+        table += [[*map(legible, row.cells())] for row in self.rows]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = [
             "  ".join(map("{:{}{}}".format, cells, "<<<>>", widths)).rstrip() for cells in table
@@ -55,7 +58,7 @@ class Summary:
         total = f"{self.parameters:,} parameters, {self.trainable:,} of them trainable"
         if elsewhere := self.parameters - sum(row.parameters for row in self.rows):
             total += f"; {elsewhere:,} are in no layer that ran"
-        rule = "─" * len(lines[0])
+        rule = legible("─") * len(lines[0])
         return "\n".join([lines[0], rule, *lines[1:], rule, total])
 
 
@@ -68,19 +71,22 @@ def summary(model: Module, input_shape: Sequence[int], dtype: T.dtype | None = N
         isinstance(size, Integral) and size > 0 for size in input_shape
     ):
         raise InputError(f"summary expects an input shape such as (1, 28, 28); got {input_shape!r}")
+    return probe(model, T.zeros(tuple(input_shape), dtype=dtype), _summarize)
+
+
+def _summarize(model: Module, x: Tensor) -> Summary:
     rows: list[Row] = []
+    fields = ReceptiveFields(x)
     counted: set[Tensor] = set()
 
     def add_row(name: str, kind: str, output: Tensor, layer: Module | None) -> None:
-        fresh = set(layer.parameters() if layer is not None else ()) - counted
+        own = () if layer is None else Module.named_parameters(layer, recurse=False)
+        fresh = {parameter for _, parameter in own} - counted
         counted.update(fresh)
         sizes = tuple(math.ceil(n) if math.isfinite(n) else n for n in fields.sizes(output))
         rows.append(Row(name, kind, tuple(output.shape), sum(p.array.size for p in fresh), sizes))
 
-    with borrowed(model):
-        x = as_batch(model, T.zeros(tuple(input_shape), dtype=dtype))
-        fields = ReceptiveFields(x)
-        with observing(fields):
-            run_layers(model, x, add_row)
-        sizes = [(p.array.size, p.requires_grad) for p in model.parameters()]
+    with observing(fields):
+        run_layers(model, x, add_row)
+    sizes = [(p.array.size, p.requires_grad) for p in named_tensors(model).values()]
     return Summary(rows, sum(n for n, _ in sizes), sum(n for n, trained in sizes if trained))

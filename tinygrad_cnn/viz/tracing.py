@@ -22,6 +22,7 @@ from tinygrad_cnn.viz.recording.records import Backward, Value
 from tinygrad_cnn.viz.rendering import FilePath, Graph
 from tinygrad_cnn.viz.telling.diagnosis import Finding, diagnose
 from tinygrad_cnn.viz.telling.narration import narrate
+from tinygrad_cnn.viz.telling.phrases import record_text
 from tinygrad_cnn.viz.telling.story import Story
 
 Subject = Tensor | Module | str
@@ -36,6 +37,9 @@ class Edge(NamedTuple):
     rule: str
     upstream: Array
     contribution: Array
+
+    def __repr__(self) -> str:
+        return record_text(self)
 
 
 class Trace(rendering.Displayed):
@@ -144,7 +148,7 @@ class Trace(rendering.Displayed):
 
     # Words and pictures
 
-    def __str__(self) -> str:
+    def _text(self) -> str:
         if not any(value.op for value in self._recorder.values):
             return Story.EMPTY
         return narrate(self._story(), self.diagnose())
@@ -188,10 +192,7 @@ class Trace(rendering.Displayed):
         if rendering.format_of(path, (*rendering.FORMATS, "txt", "html")) != "html":
             return super().save(path, **options)
         graph, folding, findings = self._drawn(**options)
-        try:
-            return rendering.write(path, stepper.page(graph, folding, findings).encode())
-        except rendering.GraphvizMissing as missing:
-            return rendering.write_source_instead(graph, path, missing)
+        return rendering.write_drawn(graph, path, lambda: stepper.page(graph, folding, findings))
 
 
 def _check_range(name: str, value: int | None, least: int, most: int | None = None) -> None:

@@ -17,7 +17,7 @@ def notes(folding: Folding, columns: int, lead: str = "") -> list[str]:
 
 def alarms(findings: list[Finding], columns: int) -> list[str]:
     """Rows for the findings, if there are any."""
-    messages = [f"⚠ {finding}" for finding in findings[:MAX_FINDINGS]]
+    messages = [f"⚠ {finding.message}" for finding in findings[:MAX_FINDINGS]]
     if len(findings) > MAX_FINDINGS:
         messages.append(f"diagnose() lists {len(findings) - MAX_FINDINGS} more.")
     lines = [row for message in messages for row in paragraph(message, columns)]

@@ -28,12 +28,12 @@ class Frame(NamedTuple):
     known: list[str]  # the ids of the cells whose gradient is complete from here on
 
 
-def page(graph: Graph, folding: Folding, findings: list[Finding]) -> str:
+def page(graph: Graph, folding: Folding, findings: list[Finding]) -> bytes:
     # Graphviz keeps a cell's ID in SVG only if the cell is a link; the script undoes that.
     svg = picture(graph.source.replace(' ID="g-', ' HREF="#" ID="g-'), "svg").decode()
     frames = []
     for frame in (*_forward(folding), *_backward(folding)):
-        alarms = [f"⚠ {finding}" for finding in findings if finding.value is frame.about]
+        alarms = [f"⚠ {finding.message}" for finding in findings if finding.value is frame.about]
         words = {"title": printable(frame.title), "lines": [*map(printable, frame.lines + alarms)]}
         frames.append({"phase": frame.phase, "light": frame.light, "known": frame.known, **words})
     parts = {
@@ -43,7 +43,7 @@ def page(graph: Graph, folding: Folding, findings: list[Finding]) -> str:
         # Inside <script>, a < could end the element.
         "frames": json.dumps(frames, ensure_ascii=False).replace("<", "\\u003c"),
     }
-    return re.sub(r"{{(\w+)}}", lambda match: parts[match[1]], _asset("stepper.html"))
+    return re.sub(r"{{(\w+)}}", lambda match: parts[match[1]], _asset("stepper.html")).encode()
 
 
 def _asset(name: str) -> str:

@@ -19,7 +19,7 @@ from tinygrad_cnn.viz.recording.recorder import unobserved
 from tinygrad_cnn.viz.recording.records import Flow, Value
 from tinygrad_cnn.viz.rendering import Graph
 from tinygrad_cnn.viz.style import printable
-from tinygrad_cnn.viz.telling.phrases import factor, indexed
+from tinygrad_cnn.viz.telling.phrases import factor, indexed, record_text
 from tinygrad_cnn.viz.telling.story import Story
 
 MAX_EDGES = 6  # that the text takes apart
@@ -34,6 +34,9 @@ class Term(NamedTuple):
     upstream: float | None
     local: float | None
     contribution: float
+
+    def __repr__(self) -> str:
+        return record_text(self)
 
     def __float__(self) -> float:
         return self.contribution
@@ -78,7 +81,12 @@ class Explanation(rendering.Displayed):
                 terms += [Term(name, at, *three) for at, three in zip(places, numbers, strict=True)]
             else:
                 terms.append(Term(name, None, None, None, float(flow.gradient[self.index])))
+        if self.value in self.story.backward.hooked:
+            terms.append(Term("hook", None, None, None, self.total - self._before_hook()))
         return terms
+
+    def _before_hook(self) -> float:
+        return sum(float(part[self.index]) for part in self.story.backward.parts(self.value))
 
     @cached_property
     def numeric(self) -> Slope:
@@ -119,7 +127,7 @@ class Explanation(rendering.Displayed):
     def verdict(self) -> str:
         """The finite difference, and what it says about the total."""
         slope, gradient = self.numeric, self.story.gradients[self.value]
-        words = f"Finite difference in float64: {slope!r}"
+        words = f"Finite difference in float64: {slope.in_words()}"
         if slope.problem or slope.kink:
             return words + "."
         if not math.isfinite(self.total):
@@ -132,9 +140,13 @@ class Explanation(rendering.Displayed):
         tolerance = max(1e-4, 10 * eps**0.5) * size + 10 * eps * cancelling + slope.noise
         if abs(slope - self.total) <= tolerance:
             return f"{words}, which agrees."
-        return f"{words}, which differs. A hook, a custom backward or rounding can cause that."
+        if abs(slope - self._before_hook()) <= tolerance:
+            return f"{words}. That is the gradient before the hook changed it."
+        if slope.hooks:
+            return f"{words}. It differs, as a hook changes only the backward pass."
+        return f"{words}, which differs. A custom backward or rounding can cause that."
 
-    def __str__(self) -> str:
+    def _text(self) -> str:
         lines = [self.headline()]
         for flow in self.flows[:MAX_EDGES]:
             step, sends = self.about_edge(flow)

@@ -13,6 +13,7 @@ import numpy as np
 
 from tinygrad_cnn.engine import no_grad
 from tinygrad_cnn.engine.symbols import numeral
+from tinygrad_cnn.engine.text import legible
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.kernels.normalization import channel_moments
 from tinygrad_cnn.ops import normalization, transfer
@@ -43,21 +44,30 @@ class Slope(float):
 
     `left` and `right` are the one-sided slopes. `kink` names the step that bends at this very
     point, if any. If there is no slope to give it is NaN, and `problem` says why.
+    `hooks` names the tensors at which a hook changed the gradient. A slope cannot see that.
     """
 
     left = right = noise = math.nan
     kink: str | None = None
     problem: str | None = None
+    hooks: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
+        return legible(self.in_words())
+
+    def in_words(self) -> str:
+        """The number, and all that must be known to trust it."""
         if self.problem:
             return f"not available: {self.problem}"
+        words = numeral(self, 6)
+        if self.hooks:
+            words += f", without the hook on {', '.join(self.hooks)}"
         if self.kink:
-            return (
-                f"{numeral(self, 6)}, but this point sits on a kink of {self.kink}: the slope is "
+            words += (
+                f", but this point sits on a kink of {self.kink}: the slope is "
                 f"{numeral(self.left)} to the left and {numeral(self.right)} to the right"
             )
-        return numeral(self, 6)
+        return words
 
 
 class CannotReplay(Exception):
@@ -66,6 +76,7 @@ class CannotReplay(Exception):
 
 @quietly
 def finite_difference(story: Story, target: Value, index: Index) -> Slope:
+    """The slope of the loss along `target[index]`."""
     try:
         return _slope(story, target, index)
     except CannotReplay as reason:
@@ -80,6 +91,7 @@ def _slope(story: Story, target: Value, index: Index) -> Slope:
     loss = _loss(story, middle)
     if not math.isfinite(loss):
         raise CannotReplay(f"{story.loss} is {numeral(loss)}")
+    hooks = tuple(story.names[v] for v in story.backward.changed_by_hooks() if v in middle)
     gaps = []
     for step in STEPS:
         step *= max(abs(target.array[index].item()), 0.1)
@@ -87,6 +99,7 @@ def _slope(story: Story, target: Value, index: Index) -> Slope:
         left, right = (loss - _loss(story, below)) / step, (_loss(story, above) - loss) / step
         slope = Slope((left + right) / 2)
         slope.left, slope.right, slope.noise = left, right, 1e-14 * abs(loss) / step
+        slope.hooks = hooks
         gaps.append(abs(right - left))
         if gaps[-1] <= SAME_SLOPE * abs(slope) + slope.noise:
             return slope

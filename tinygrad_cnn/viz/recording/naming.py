@@ -5,11 +5,13 @@ from __future__ import annotations
 import inspect
 import itertools
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, ValuesView
+from dataclasses import fields, is_dataclass
 from types import FrameType
 from typing import Any
 
 from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.nn import Module
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.viz.recording.records import Call, Value
 
@@ -18,10 +20,23 @@ _LONGEST_CONTAINER = 200  # a longer list holds data, not things with names
 _MOST_MEMBERS = 10_000  # looked at in one scope
 
 
+def tensors_in(output: Any) -> Iterator[Tensor]:
+    """The tensors in lists, tuples, dicts and dataclasses, however deeply they are nested."""
+    if isinstance(output, Tensor):
+        yield output
+    elif isinstance(output, Mapping):
+        yield from tensors_in(output.values())
+    elif is_dataclass(output):
+        yield from tensors_in([getattr(output, field.name) for field in fields(output)])
+    elif isinstance(output, list | tuple | set | ValuesView):
+        for item in output:
+            yield from tensors_in(item)
+
+
 def named_tensors(source: Any) -> dict[str, Tensor]:
     """The parameters of a Module, or the tensors of a dict or of (name, tensor) pairs."""
-    if hasattr(source, "named_parameters"):
-        source = source.named_parameters()
+    if isinstance(source, Module):
+        source = Module.named_parameters(source)
     pairs = source.items() if isinstance(source, Mapping) else () if source is None else source
     pairs = list(pairs) if isinstance(pairs, Iterable) and not hasattr(pairs, "ndim") else [pairs]
     for pair in pairs:
@@ -46,14 +61,14 @@ class Namer:
         self._outputs: dict[Value, str] = {}
         self._variables: dict[Value, tuple[int, str]] = {}  # rank 0 is the `with` block's own
         self._user_modules: set[str] = set()  # those whose code has run in the trace
-        if hasattr(source, "named_modules"):
+        if isinstance(source, Module):
             self._adopt(source, "")
 
-    def _adopt(self, model: Any, prefix: str) -> None:
-        for path, module in model.named_modules(prefix=prefix):
+    def _adopt(self, model: Module, prefix: str) -> None:
+        for path, module in Module.named_modules(model, prefix=prefix):
             self._paths.setdefault(id(module), (path, module))
-        parameters = dict(model.named_parameters(prefix=prefix))
-        for name, tensor in (*parameters.items(), *model.named_buffers(prefix=prefix)):
+        parameters = dict(Module.named_parameters(model, prefix))
+        for name, tensor in (*parameters.items(), *Module.named_buffers(model, prefix)):
             if id(tensor) not in self._known:
                 self._known[id(tensor)] = name, tensor
                 if name in parameters:

@@ -48,6 +48,7 @@ class Recorder(Observer):
         self.values: list[Value] = []
         self.calls: list[Call] = []
         self.passes: list[Backward] = []
+        self.cut_off = False  # a backward pass started from a new leaf, and so went nowhere
         self.namer = Namer(source)
         self._running: tuple[Call, ...] = ()
         self._by_node: dict[Node, Value] = {}
@@ -146,6 +147,7 @@ class Recorder(Observer):
         for node, seed in seeds.items():
             if value := self._by_node.get(node):
                 backward.waiting[node], backward.seeds[value] = value, self._copy(seed)
+        self.cut_off |= not backward.seeds and not any(node.op for node in seeds)
         self.passes.append(backward)
 
     def reached(self, node: Node, gradient: Any) -> None:

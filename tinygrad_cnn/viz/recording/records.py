@@ -7,6 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tinygrad_cnn.engine import Node, Op
 from tinygrad_cnn.kernels.arrays import Array
 
@@ -108,3 +110,16 @@ class Backward:
         flows = self.received[value]
         whole = len(flows) == 1 and value not in self.seeds and value not in self.hooked
         return flows[0] if whole else None
+
+    def changed_by_hooks(self) -> list[Value]:
+        """The values at which a tensor's hook or a Module's backward hook changed the gradient."""
+        sent = defaultdict(list)
+        for flow in self.flows:
+            if flow.sender.op_name == "BackwardHook":  # by itself, it hands gradients on unchanged
+                sent[flow.sender].append(flow.gradient.ravel())
+        return [
+            value
+            for value, gradient in self.gradients.items()
+            if value in self.hooked
+            or (value in sent and not np.array_equal(np.concatenate(sent[value]), gradient.ravel()))
+        ]

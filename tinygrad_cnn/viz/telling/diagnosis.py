@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tinygrad_cnn.engine.symbols import numeral
+from tinygrad_cnn.engine.text import legible
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.nn import Parameter
 from tinygrad_cnn.viz.recording.records import Value
-from tinygrad_cnn.viz.telling.phrases import norm
+from tinygrad_cnn.viz.telling.phrases import norm, quietly
 from tinygrad_cnn.viz.telling.story import Story
 
 # A gradient has vanished or exploded when its size is this many times off the output's.
@@ -24,6 +25,10 @@ MIN_STEPS = 3
 MIN_OBSERVATIONS = 16
 DEAD_SHARE = 0.5
 MIN_ALL_OFF = 8  # numbers; fewer are often all off by chance
+CUT_OFF = (
+    "backward() stopped at a new tensor, such as loss.detach().requires_grad_(), that has no "
+    "history. Remove the detach(), item() or no_grad() that cut it off"
+)
 
 
 class Finding(NamedTuple):
@@ -35,13 +40,15 @@ class Finding(NamedTuple):
     value: Value | None
 
     def __str__(self) -> str:
-        return self.message
+        return legible(self.message)
 
     def __repr__(self) -> str:
-        return f"Finding({self.kind!r}, {self.message!r})"
+        return f"Finding({self.kind!r}, {str(self)!r})"
 
 
+@quietly
 def diagnose(story: Story) -> list[Finding]:
+    """All findings, with NaN and inf first."""
     faults = [*_first(_forward_faults(story)), *_first(_backward_faults(story))]
     return [*faults, *_size_faults(story), *_dead_relus(story), *_unreached(story)]
 
@@ -129,17 +136,24 @@ def _size_faults(story: Story) -> Iterator[Finding]:
 
 
 def _dead_relus(story: Story) -> Iterator[Finding]:
-    """Units, or channels of an image, that are off for every input of the batch."""
+    """Units, or channels of an image, that are off for every input of the batch.
+
+    In a trained network, most channels may be off for one image that lacks their patterns. So in a
+    small batch a channel counts only if its inputs lie further below 0 than they are spread out.
+    """
     for value in story.values:
         if value.op_name != "relu" or value.array.size < MIN_ALL_OFF:
             continue
-        off, source = np.atleast_2d(value.array) == 0, value.inputs[0]
-        if source.op_name == "reshape" and source.inputs[0].op_name == "linear":
-            off = off.reshape(-1, source.inputs[0].array.shape[1])  # its units are the last axis
-        dead = off.all(axis=(0, *range(2, off.ndim)))
-        enough = off.size >= MIN_OBSERVATIONS * dead.size
-        if dead.all() or (enough and dead.mean() >= DEAD_SHARE):
-            count = f"{dead.sum()} of {dead.size} {'channels' if off.ndim > 2 else 'units'}"
+        x, source = np.atleast_2d(value.array_at(0)), value.inputs[0]
+        if source.op_name == "reshape" and source.inputs[0].op_name in ("linear", "conv2d"):
+            x = x.reshape(source.inputs[0].array.shape)  # where the units are axis 1
+        others = (0, *range(2, x.ndim))
+        least, most = x.min(axis=others), x.max(axis=others)
+        dead = most <= 0
+        sure = dead if len(x) >= MIN_OBSERVATIONS else most <= least - most
+        enough = x.size >= MIN_OBSERVATIONS * dead.size
+        if dead.all() or (enough and sure.mean() >= DEAD_SHARE):
+            count = f"{dead.sum()} of {dead.size} {'channels' if x.ndim > 2 else 'units'}"
             message = (
                 f"Dead ReLU: {count} are off for every input of this batch, and pass no gradient, "
                 f"in {_where(story, value)}."
@@ -149,12 +163,15 @@ def _dead_relus(story: Story) -> Iterator[Finding]:
 
 def _unreached(story: Story) -> Iterator[Finding]:
     """Parameters that this backward pass would leave as they are, grouped by the reason."""
+    parameters = story.recorder.namer.parameters
+    if story.recorder.cut_off or (not parameters and _ends_at_copies(story)):
+        yield _no_gradient(list(parameters) or ["any weight"], CUT_OFF)
     if not story.backward.seeds:
         return
     used = {id(value.tensor()): value for value in story.history}
     reached = {value.node: gradient for value, gradient in story.gradients.items()}
     groups: dict[str, list[str]] = {}
-    for name, tensor in story.recorder.namer.parameters.items():
+    for name, tensor in parameters.items():
         value = used.get(id(tensor))
         node = value.node if value else tensor.node
         if node is None:
@@ -167,6 +184,20 @@ def _unreached(story: Story) -> Iterator[Finding]:
             reason = f"not used for {story.loss}, or only before a detach()"
         if reason:
             groups.setdefault(reason, []).append(name)
-    for reason, names in groups.items():
-        listed = ", ".join(names[:8]) + f" and {len(names) - 8} more" * (len(names) > 8)
-        yield Finding("no_gradient", "no gradient", f"No gradient for {listed}: {reason}.", None)
+    yield from (_no_gradient(names, reason) for reason, names in groups.items())
+
+
+def _ends_at_copies(story: Story) -> bool:
+    """Whether each leaf that got a gradient is a copy of a result that got none."""
+    reached = {value for backward in story.recorder.passes for value in backward.gradients}
+    lost = [v for v in story.recorder.values if v.op and v.node and v not in reached]
+    return bool(story.gradients) and all(
+        any(v.number < leaf.number and np.array_equal(v.array, leaf.array) for v in lost)
+        for leaf in story.gradients
+        if not leaf.op
+    )
+
+
+def _no_gradient(names: list[str], reason: str) -> Finding:
+    listed = ", ".join(names[:8]) + f" and {len(names) - 8} more" * (len(names) > 8)
+    return Finding("no_gradient", "no gradient", f"No gradient for {listed}: {reason}.", None)

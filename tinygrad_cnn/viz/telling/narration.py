@@ -35,7 +35,7 @@ def narrate(story: Story, findings: list[Finding]) -> str:
     if leaves:
         lines += ["", "Gradients", *(f"  {story.gradient_text(value)}" for value in leaves)]
     if findings:
-        lines += ["", "Diagnosis", *(f"  {finding}" for finding in findings)]
+        lines += ["", "Diagnosis", *(f"  {finding.message}" for finding in findings)]
     return "\n".join(map(printable, lines))
 
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
 from tinygrad_cnn.engine import Node
 from tinygrad_cnn.engine.formulas import Names, gradient_formulas
 from tinygrad_cnn.engine.symbols import numeral
+from tinygrad_cnn.engine.text import legible
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.ops import pointwise, products
 
@@ -65,6 +67,12 @@ def size_change(before: Array, after: Array) -> str:
     old, new = norm(before), norm(after)
     ratio = f" (×{numeral(new / old, 2)})" if 0 < old < np.inf and np.isfinite(new) else ""
     return f"‖g‖ {numeral(old, 3)} → {numeral(new, 3)}{ratio}"
+
+
+def record_text(record: Any) -> str:
+    """The usual `repr` of a named tuple, in a form that `print` can write."""
+    fields = ", ".join(f"{name}={value!r}" for name, value in record._asdict().items())
+    return legible(f"{type(record).__name__}({fields})")
 
 
 def rules(node: Node, names: Names | None = None, out: str = "out") -> dict[int, str]:

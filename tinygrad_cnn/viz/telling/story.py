@@ -11,6 +11,7 @@ import numpy as np
 
 from tinygrad_cnn.engine.formulas import bracketed, expression, gradient_formulas, variable
 from tinygrad_cnn.engine.symbols import numeral
+from tinygrad_cnn.engine.text import legible
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.viz.recording.recorder import Recorder
@@ -66,7 +67,7 @@ class Story:
         """The record of a tensor, of a name, or of a layer's input."""
         matches: Iterable[Value]
         if isinstance(subject, str):
-            matches = (value for value in self.history if self.names[value] == subject)
+            matches = (v for v, name in self.names.items() if subject in (name, legible(name)))
         elif isinstance(subject, Tensor):
             by_node = [value for value in self.history if value.node is subject.node is not None]
             matches = by_node or [value for value in self.history if value.tensor() is subject]
@@ -115,6 +116,8 @@ class Story:
     def about_loss(self) -> str:
         """What is being differentiated."""
         if not self.backward.seeds:
+            if self.recorder.cut_off:
+                return "backward() ran on a tensor with no history, so no gradient is computed."
             if self.recorder.passes:
                 return "The forward pass of this backward() ran before the trace began."
             return "backward() has not run inside the trace, so no gradient is computed."
