@@ -10,10 +10,10 @@ import re
 import shutil
 import subprocess
 import sys
-import tempfile
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from tinygrad_cnn.engine.text import legible
@@ -70,18 +70,17 @@ def picture(source: str, format: str, engine: str = "dot") -> bytes:
     source = _EMBEDDED.sub(lambda _: next(files), source)
     sharpen = format in ("png", "jpg", "jpeg") and not re.search(r"\bdpi=", source)
     command = [*_program(), f"-K{engine}", f"-T{format}", *[f"-Gdpi={DPI}"] * sharpen]
-    done = _run(command, source, maps)
-    said = done.stderr.decode(errors="replace").strip()
-    if done.returncode == _CANNOT_LOAD:
+    status, data, said = _run(command, source, maps)
+    if status == _CANNOT_LOAD:
         raise CannotDraw(f"pygraphviz cannot load ({said}). To draw, {INSTALL_DOT}.")
     if maps and format in PICTURES and (lost := re.search(r".*(heatmap-|loadimage).*", said)):
         raise CannotDraw(f"This Graphviz cannot put heat maps in a .{format} file: {lost[0]}")
-    if done.returncode:
+    if status:
         raise RuntimeError(f"Graphviz failed: {said}")
     if format != "svg" or not maps:
-        return done.stdout
+        return data
     link = b'xlink:href="data:image/png;base64,%b"'
-    return _LINKED.sub(lambda match: link % maps[int(match[1])].encode(), done.stdout)
+    return _LINKED.sub(lambda match: link % maps[int(match[1])].encode(), data)
 
 
 def _program() -> list[str]:
@@ -92,30 +91,34 @@ def _program() -> list[str]:
     raise CannotDraw(f'Drawing needs Graphviz: run pip install "pygraphviz>=2", or {INSTALL_DOT}.')
 
 
-def _run(command: list[str], source: str, maps: list[str]) -> subprocess.CompletedProcess[bytes]:
-    """Run Graphviz inside a folder that holds the heat maps.
+def _run(command: list[str], source: str, maps: list[str]) -> tuple[int, bytes, str]:
+    """Run Graphviz, and return its exit status, its output and its messages.
 
-    It is given no path, because on Windows it cannot open one that is not ASCII.
+    It is given no path, because on Windows it cannot open one that is not ASCII: it starts inside
+    the folder of the heat maps. Its streams are files, as a pipe can block past the time limit.
     """
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+    with (
+        TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        write(Path(folder, "graph.dot"), source.encode()).open("rb") as given,
+        Path(folder, "picture").open("wb") as drawn,
+        Path(folder, "messages").open("wb") as said,
+    ):
         for number, data in enumerate(maps):
-            Path(folder, f"heatmap-{number}.png").write_bytes(base64.b64decode(data))
+            write(Path(folder, f"heatmap-{number}.png"), base64.b64decode(data))
         environment = os.environ | _fonts(folder)
         environment.pop("SERVER_NAME", None)  # with this, Graphviz refuses to read any file
+        place: dict[str, Any] = {"cwd": folder if maps else None, "env": environment}
         try:
-            return subprocess.run(
-                command,
-                input=source.encode(),
-                capture_output=True,
-                cwd=folder if maps else None,
-                env=environment,
-                timeout=TIME_LIMIT,
+            status = subprocess.call(
+                command, stdin=given, stdout=drawn, stderr=said, timeout=TIME_LIMIT, **place
             )
         except subprocess.TimeoutExpired:
             raise CannotDraw(
                 f"Graphviz was stopped after {TIME_LIMIT} seconds. Draw less, with a smaller "
                 "depth or max_cards, or raise viz.rendering.TIME_LIMIT."
             ) from None
+        picture, messages = (Path(file.name).read_bytes() for file in (drawn, said))
+    return status, picture, messages.decode(errors="replace").strip()
 
 
 def _fonts(folder: str) -> dict[str, str]:
