@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from tqdm import tqdm
@@ -9,6 +10,7 @@ from tqdm import tqdm
 import tinygrad_cnn as torch
 import tinygrad_cnn.nn.functional as F
 from tinygrad_cnn import nn, optim, viz
+from tinygrad_cnn.engine.text import legible
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.utils.data import DataLoader
 from tinygrad_cnn.vision import datasets, transforms
@@ -51,6 +53,19 @@ def accuracy(model: nn.Module, loader: DataLoader, device: str) -> float:
     return 100 * correct / len(loader.dataset)
 
 
+def with_progress(loader: DataLoader, title: str, losses: list[float]) -> Iterator:
+    """Yield the batches under a progress bar that shows the latest loss.
+
+    The bar starts after the first batch, which may have to wait for the kernels to compile.
+    """
+    batches = iter(loader)
+    yield next(batches)
+    progress = tqdm(batches, title, total=len(loader), initial=1, leave=False)
+    for batch in progress:
+        progress.set_postfix_str(f"loss {losses[-1]:.3f}", refresh=False)
+        yield batch
+
+
 def draw_curves(losses: list[float], accuracies: list[float], title: str, path: Path) -> None:
     try:
         from matplotlib.figure import Figure
@@ -68,7 +83,7 @@ def draw_curves(losses: list[float], accuracies: list[float], title: str, path: 
     right.set(xlabel="epoch", ylabel="test accuracy (%)")
     right.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     figure.savefig(path, dpi=120)
-    print(f"Learning curve: {path}")
+    print(legible(f"Learning curve: {path}"))
 
 
 def load(name: str, root: Path | None) -> tuple[datasets.MNIST, datasets.MNIST]:
@@ -102,8 +117,7 @@ def main(args: argparse.Namespace) -> None:
     losses, accuracies = [], []
     for epoch in range(1, args.epochs + 1):
         model.train()
-        progress = tqdm(train_loader, desc=f"Epoch {epoch}/{args.epochs}", leave=False)
-        for images, labels in progress:
+        for images, labels in with_progress(train_loader, f"Epoch {epoch}/{args.epochs}", losses):
             # Moving the images by up to a pixel makes them new in each epoch.
             images = images.roll(torch.randint(-1, 2, (2,)).tolist(), dims=(2, 3))
             images, labels = images.to(args.device), labels.to(args.device)
@@ -113,7 +127,6 @@ def main(args: argparse.Namespace) -> None:
             optimizer.step()
             schedule.step()
             losses.append(loss.item())
-            progress.set_postfix_str(f"loss {losses[-1]:.3f}", refresh=False)
         accuracies.append(accuracy(model, test_loader, args.device))
         print(f"Epoch {epoch}/{args.epochs}: {accuracies[-1]:.2f}% of test images right")
 
@@ -121,9 +134,9 @@ def main(args: argparse.Namespace) -> None:
     print(result)
     weights = args.out / f"{train_set.name.removesuffix(' sample').lower()}_cnn.safetensors"
     torch.save(model.state_dict(), weights)
-    print(f"Model: {weights}")
+    print(legible(f"Model: {weights}"))
     graph = viz.make_dot(loss, params=dict(model.named_parameters()))
-    print(f"Backprop graph: {viz.render(graph, args.out / 'backprop_graph.png')}")
+    print(legible(f"Backprop graph: {viz.render(graph, args.out / 'backprop_graph.png')}"))
     draw_curves(losses, accuracies, result, args.out / "learning_curve.png")
 
 

@@ -1,7 +1,5 @@
 """`make_dot`: the tape behind a tensor, drawn after the fact from names, shapes and rules."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

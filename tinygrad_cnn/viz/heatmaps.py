@@ -1,7 +1,5 @@
 """Arrays as small pictures in a label: coloured numbers if there are few, else a heat map."""
 
-from __future__ import annotations
-
 import base64
 import math
 import struct

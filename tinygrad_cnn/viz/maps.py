@@ -1,7 +1,5 @@
 """What a network sees: every layer's feature maps, and a layer's filters, as grey pictures."""
 
-from __future__ import annotations
-
 import io
 import math
 from pathlib import Path
@@ -18,7 +16,8 @@ from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.tensors.devices import on_host
 from tinygrad_cnn.viz import style
 from tinygrad_cnn.viz.probe import probe, run_layers
-from tinygrad_cnn.viz.rendering import PICTURES, FilePath, format_of, write
+from tinygrad_cnn.viz.rendering import PICTURES, FilePath, target, write
+from tinygrad_cnn.viz.telling.phrases import times
 
 # The layout, in inches.
 LABELS, TILES, LARGEST = 1.5, 9.0, 1.6  # the width of the labels, of a line of tiles, and of one
@@ -40,9 +39,7 @@ class Sheet:
 
     def __init__(self, rows: list[Row], legend: str, max_maps: int) -> None:
         if max_maps < 1 or not rows:
-            raise InputError(
-                "there is nothing to draw; max_maps and max_channels must be at least 1"
-            )
+            raise InputError("nothing to draw: max_maps and max_channels must be at least 1")
         self.rows, self.legend, self.max_maps = rows, legend, max_maps
 
     def __repr__(self) -> str:
@@ -54,9 +51,7 @@ class Sheet:
         try:
             from matplotlib.figure import Figure
         except ImportError as error:
-            raise ImportError(
-                "Drawing maps needs Matplotlib: run pip install matplotlib"
-            ) from error
+            raise ImportError("Drawing maps needs Matplotlib: pip install matplotlib") from error
         figure = Figure(dpi=100)
         axes = figure.add_axes((0, 0, 1, 1))
         across = min(max(len(row.maps) for row in self.rows), self.max_maps, PER_LINE)
@@ -103,8 +98,8 @@ class Sheet:
 
     def save(self, path: FilePath) -> Path:
         """Write a .png, .jpg, .svg or .pdf file, and return its path."""
-        path = Path(path).expanduser()
-        return write(path, self._encoded(format_of(path, PICTURES)))
+        path, format = target(path, PICTURES)
+        return write(path, self._encoded(format))
 
     def _repr_png_(self) -> bytes:
         return self._encoded("png")
@@ -134,13 +129,8 @@ def scale_to_bytes(maps: Array) -> Array:
 
 
 def _row(name: str, note: str, maps: Array) -> Row:
-    return Row(
-        name, note if np.isfinite(maps).all() else note + "\nhas NaN or inf", scale_to_bytes(maps)
-    )
-
-
-def _size(shape: tuple[int, ...]) -> str:
-    return "×".join(map(str, shape))
+    warning = "" if np.isfinite(maps).all() else "\nhas NaN or inf"
+    return Row(name, note + warning, scale_to_bytes(maps))
 
 
 def feature_maps(model: Module, image: Tensor, max_maps: int = 32) -> Sheet:
@@ -167,10 +157,10 @@ def _layer_rows(model: Module, x: Tensor) -> list[Row]:
             plane = np.atleast_2d(values).shape[-2:]
             # Maps of one pixel, as after global pooling, say something only beside each other.
             maps = values.reshape(1, 1, -1) if plane == (1, 1) else values.reshape(-1, *plane)
-            rows.append(_row(f"{name} {kind}".strip(), _size(values.shape), maps))
+            rows.append(_row(f"{name} {kind}".strip(), times(values.shape), maps))
 
     if x.ndim == 4 and x.shape[1] == 3:
-        rows.append(_row("input", _size(x.shape[1:]), on_host(x.array).transpose(0, 2, 3, 1)))
+        rows.append(_row("input", times(x.shape[1:]), on_host(x.array).transpose(0, 2, 3, 1)))
     else:
         add_row("", "input", x, None)
     run_layers(model, x, add_row)
@@ -185,23 +175,17 @@ def kernels(layer: Module | Tensor, max_maps: int = 64, max_channels: int = 8) -
     """
     weight = layer if isinstance(layer, Tensor) else getattr(layer, "weight", None)
     if not isinstance(weight, Tensor) or len(weight.shape) not in (3, 4):
-        raise InputError(
-            f"kernels expects a convolution layer, such as model.conv1, or its weight; got "
-            f"{type(layer).__name__}"
-            + (f" {tuple(weight.shape)}" if isinstance(weight, Tensor) else "")
-        )
+        got = f"{type(layer).__name__} {tuple(getattr(weight, 'shape', ())) or ''}".strip()
+        raise InputError(f"kernels expects a convolution (model.conv1) or its weight; got {got}")
     values = on_host((weight if weight.ndim == 4 else weight.unsqueeze(2)).array)
     count, channels = values.shape[:2]
-    note = f"{count} of {_size(values.shape[1:])}"
+    note = f"{count} of {times(values.shape[1:])}"
     legend = "Each filter runs from its least weight (black) to its greatest (white)."
     if channels == 3:
         legend = "Each filter is scaled by itself; its three channels are red, green and blue."
         return Sheet([_row("filters", note, values.transpose(0, 2, 3, 1))], legend, max_maps)
     whole = _row("filters", note, values)  # a filter's channels share one scale
-    if channels == 1:
-        return Sheet([whole._replace(maps=whole.maps[:, 0])], legend, max_maps)
-    rows = [
-        Row(f"channel {channel} of {channels}", whole.note, whole.maps[:, channel])
-        for channel in range(min(channels, max_channels))
-    ]
+    names = [f"channel {channel} of {channels}" for channel in range(min(channels, max_channels))]
+    names = ["filters"] if channels == 1 else names
+    rows = [Row(name, whole.note, whole.maps[:, channel]) for channel, name in enumerate(names)]
     return Sheet(rows, legend, max_maps)

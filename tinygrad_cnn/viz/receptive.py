@@ -5,8 +5,6 @@ and its stride multiplies the jump. The fields follow the ops as they run, so br
 and calls such as F.max_pool2d all count. A field is not cut off at the image's border.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any, NamedTuple
 
@@ -46,6 +44,7 @@ class ReceptiveFields(Observer):
         return [reach.size for reach in field]
 
     def computed(self, op: Op, args: tuple[Any, ...], result: Any) -> None:
+        """Give the result the widest of the fields that reach it through its inputs."""
         settings = {op.parameter(position): arg for position, arg in enumerate(args)}
         fields = [
             [_after(op, settings, arg, result.shape, reach) for reach in self.known[id(arg)][1]]
@@ -56,6 +55,7 @@ class ReceptiveFields(Observer):
             self.known[id(result)] = result, [_widest(each) for each in zip(*fields, strict=True)]
 
     def edited(self, tensor: Any, result: Any) -> None:
+        """After an in-place op, `tensor` has the field of `result`."""
         if id(result) in self.known:
             self.known[id(tensor)] = tensor, self.known[id(result)][1]
 

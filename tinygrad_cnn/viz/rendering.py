@@ -1,7 +1,5 @@
 """Turns a graph into a picture, with the system's Graphviz or else the one inside pygraphviz."""
 
-from __future__ import annotations
-
 import base64
 import html
 import importlib.util
@@ -133,13 +131,14 @@ def _fonts(folder: str) -> dict[str, str]:
     return {"FONTCONFIG_FILE": str(file)}
 
 
-def format_of(path: Path, allowed: tuple[str, ...]) -> str:
-    """The format that a file's name asks for."""
+def target(path: FilePath, allowed: tuple[str, ...]) -> tuple[Path, str]:
+    """The file to write, and the format that its name asks for."""
+    path = Path(path).expanduser()
     format = path.suffix.lower().removeprefix(".")
     if format not in allowed:
         endings = ", ".join("." + name for name in allowed)
         raise InputError(f"cannot tell a format from {path.name!r}; end the name with {endings}")
-    return format
+    return path, format
 
 
 def write(path: Path, data: bytes) -> Path:
@@ -165,12 +164,9 @@ def render(graph: Digraph, path: FilePath) -> Path:
     If Graphviz is missing or takes too long, that is a .dot file, and a warning says what to do.
     """
     if not hasattr(graph, "source"):
-        raise InputError(
-            f"render expects a graph but got a {type(graph).__name__}; "
-            "pass make_dot(output) or trace.draw()"
-        )
-    path = Path(path).expanduser()
-    format = format_of(path, FORMATS)
+        got = type(graph).__name__
+        raise InputError(f"render expects a graph, from make_dot or draw(), but got a {got}")
+    path, format = target(path, FORMATS)
     if format not in PICTURES:
         return write(path, graph.source.encode())
     return write_drawn(graph, path, lambda: picture(graph.source, format, graph.engine))
@@ -209,7 +205,7 @@ class Graph(Digraph):
     ) -> str:
         """As `graphviz` does it: save the source as `filename`, and the picture beside it."""
         if outfile is not None:
-            format = format or format_of(Path(outfile), PICTURES)
+            format = format or target(outfile, PICTURES)[1]
             filename = filename or Path(outfile).with_suffix(".gv")
         source = Path(self.save(filename, directory=directory))
         format = format or self.format
@@ -252,8 +248,8 @@ class Displayed:
 
     def save(self, path: FilePath, **options: Any) -> Path:
         """Write .svg, .png, .pdf, .jpg, .dot or .txt, and return the path that was written."""
-        path = Path(path).expanduser()
-        if format_of(path, (*FORMATS, "txt")) != "txt":
+        path, format = target(path, (*FORMATS, "txt"))
+        if format != "txt":
             return render(self.draw(**options), path)
         if options:
             raise InputError(f"{', '.join(options)} changes pictures only, not {path.name}")

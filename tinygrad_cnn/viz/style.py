@@ -3,8 +3,6 @@
 Each label is a table, and all text enters one through `text`, which is why any name is safe.
 """
 
-from __future__ import annotations
-
 import html
 import re
 import textwrap
@@ -24,6 +22,8 @@ BACKWARD = {"color": ORANGE, "penwidth": "1.2", "style": "dashed", "dir": "back"
 # Verdana has DejaVu's widths, so an SVG that was laid out with one fits the other.
 FONT = "DejaVu Sans,Verdana,sans-serif"
 
+MAX_ALARMS = 6
+
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -33,6 +33,7 @@ def printable(words: object) -> str:
 
 
 def text(words: object, color: str = INK, size: float = 11, bold: bool = False) -> str:
+    """Any `words` as a piece of a label."""
     # Graphviz expands \N and the like even in tables, and trips over a lone ].
     safe = html.escape(printable(words) or " ").replace("\\", "\\\\").replace("]", "&#93;")
     safe = f"<B>{safe}</B>" if bold else safe
@@ -44,6 +45,7 @@ def _attributes(attributes: dict[str, object]) -> str:
 
 
 def cell(content: str = "", /, **attributes: object) -> str:
+    """A table cell."""
     return f"<TD{_attributes(attributes)}>{content}</TD>"
 
 
@@ -67,10 +69,12 @@ def box(content: str) -> str:
 
 
 def label(content: str) -> str:
+    """A table as the label of a node, an edge or a graph."""
     return f"<{content}>"
 
 
 def new_graph(**attributes: str) -> Graph:
+    """An empty graph with the usual fonts, colours and spacing."""
     font = {"fontname": FONT, "fontsize": "11"}
     return Graph(
         graph_attr=font | {"pad": "0.2", "nodesep": "0.3", "ranksep": "0.3"} | attributes,
@@ -85,6 +89,7 @@ def line(*pieces: str, **attributes: object) -> str:
 
 
 def space(width: int = 1, height: int = 1, **attributes: object) -> str:
+    """An empty cell, `width` × `height` points."""
     return cell(width=width, height=height, **attributes)
 
 
@@ -94,6 +99,15 @@ def paragraph(
     """Rows that hold `words`, wrapped at `columns` letters. No name is cut in two."""
     parts = textwrap.wrap(printable(words), columns, break_long_words=False, break_on_hyphens=False)
     return [line(text(part, color, size, bold)) for part in parts]
+
+
+def alarms(messages: list[str], columns: int) -> list[str]:
+    """Rows for a yellow box with what the diagnosis found, if it found anything."""
+    shown = [f"⚠ {message}" for message in messages[:MAX_ALARMS]]
+    if len(messages) > MAX_ALARMS:
+        shown.append(f"diagnose() lists {len(messages) - MAX_ALARMS} more.")
+    lines = [row for message in shown for row in paragraph(message, columns)]
+    return [cell(table(*lines, bgcolor=YELLOW, cellpadding=2)), space(height=6)] if lines else []
 
 
 def fixed(width: int, height: int) -> dict[str, object]:

@@ -1,7 +1,5 @@
 """A model as a table: each layer's output shape, parameters and receptive field."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +15,7 @@ from tinygrad_cnn.viz.probe import probe, run_layers
 from tinygrad_cnn.viz.receptive import ALL, ReceptiveFields
 from tinygrad_cnn.viz.recording.naming import named_tensors
 from tinygrad_cnn.viz.style import printable
+from tinygrad_cnn.viz.telling.phrases import times
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Row:
             "?" if math.isnan(n) else "all" if n == ALL else str(n) for n in self.receptive_field
         ]
         field = sides[0] if set(sides) in ({"all"}, {"?"}) else "×".join(sides)
-        shape = "×".join(map(str, self.output_shape))
+        shape = times(self.output_shape)
         return [printable(self.name), self.kind, shape, f"{self.parameters:,}", field]
 
 
@@ -52,9 +51,7 @@ class Summary:
         table = [["Layer", "Kind", "Output", "Parameters", "Receptive field"]]
         table += [[*map(legible, row.cells())] for row in self.rows]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = [
-            "  ".join(map("{:{}{}}".format, cells, "<<<>>", widths)).rstrip() for cells in table
-        ]
+        lines = ["  ".join(map("{:{}{}}".format, row, "<<<>>", widths)).rstrip() for row in table]
         total = f"{self.parameters:,} parameters, {self.trainable:,} of them trainable"
         if elsewhere := self.parameters - sum(row.parameters for row in self.rows):
             total += f"; {elsewhere:,} are in no layer that ran"

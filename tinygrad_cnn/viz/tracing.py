@@ -89,10 +89,9 @@ class Trace(rendering.Displayed):
 
     def _locate(self, subject: Subject) -> tuple[Story, Value]:
         """The record of `subject`, in the latest pass that gave it a gradient if one did."""
+        kind = type(subject).__name__
         if not isinstance(subject, Tensor | Module | str):
-            raise InputError(
-                f"expected a tensor, a layer or a name but got a {type(subject).__name__}"
-            )
+            raise InputError(f"expected a tensor, a layer or a name but got a {kind}")
         fallback = None
         passes = [self._chosen] if self._chosen else self._recorder.traced_passes()[::-1]
         for story in map(self._story, passes) if passes else [self._story()]:
@@ -101,10 +100,8 @@ class Trace(rendering.Displayed):
                 return story, value
             fallback = fallback or (value and (story, value))
         if not fallback:
-            what = repr(subject) if isinstance(subject, str) else f"this {type(subject).__name__}"
-            raise InputError(
-                f"{what} is not part of the traced computation; print the trace to see what is"
-            )
+            what = repr(subject) if isinstance(subject, str) else f"this {kind}"
+            raise InputError(f"{what} is not part of the traced computation; see print(trace)")
         return fallback
 
     def value(self, subject: Subject) -> Array:
@@ -118,27 +115,18 @@ class Trace(rendering.Displayed):
 
     def edges(self) -> list[Edge]:
         """Every application of the chain rule, in the order that backward made them."""
-        story = self._story()
-        names = story.names
-        return [
-            Edge(
-                flow.step,
-                names[flow.sender],
-                names[flow.receiver],
-                story.rule(flow),
-                story.gradients[flow.sender].copy(),
-                flow.gradient.copy(),
-            )
-            for flow in story.backward.flows
-        ]
+        story, edges = self._story(), []
+        for flow in story.backward.flows:
+            ends = story.names[flow.sender], story.names[flow.receiver]
+            arrays = story.gradients[flow.sender].copy(), flow.gradient.copy()
+            edges.append(Edge(flow.step, *ends, story.rule(flow), *arrays))
+        return edges
 
     def explain(self, tensor: Subject, index: Any = None) -> Explanation:
         """Why the gradient of `tensor` at `index` is what it is; by default its largest entry."""
         story, value = self._locate(tensor)
         if value not in story.gradients:
-            cure = (
-                "backward() must reach it in the trace" if value.node else "set requires_grad=True"
-            )
+            cure = "a traced backward() must reach it" if value.node else "set requires_grad=True"
             raise GradientError(f"{story.partial(value)} was not computed: {cure}")
         return Explanation(story, value, index)
 
@@ -149,9 +137,8 @@ class Trace(rendering.Displayed):
     # Words and pictures
 
     def _text(self) -> str:
-        if not any(value.op for value in self._recorder.values):
-            return Story.EMPTY
-        return narrate(self._story(), self.diagnose())
+        saw_ops = any(value.op for value in self._recorder.values)
+        return narrate(self._story()) if saw_ops else Story.EMPTY
 
     def draw(
         self,
@@ -171,8 +158,8 @@ class Trace(rendering.Displayed):
 
     def _drawn(
         self, depth: Any = None, open: Any = (), sample: Any = 0, max_cards: Any = None
-    ) -> tuple[Graph, Folding, list[Finding]]:
-        story, findings = self._story(), self.diagnose()
+    ) -> tuple[Graph, Folding]:
+        story = self._story()
         _check_range("depth", depth, 0)
         _check_range("max_cards", max_cards, 3)
         modules, taken_apart = opening.chosen(story, open)
@@ -180,19 +167,19 @@ class Trace(rendering.Displayed):
         folding = Folding(story, as_layers, depth, modules, max_cards)
         _check_range("sample", sample, 0, max(networks.batch_size(folding) - 1, 0))
         if as_layers:
-            return networks.Drawing(folding, findings, taken_apart, sample).graph, folding, findings
-        return expressions.draw(folding, findings), folding, findings
+            return networks.Drawing(folding, taken_apart, sample).graph, folding
+        return expressions.draw(folding), folding
 
     def save(self, path: FilePath, **options: Any) -> Path:
         """Write .svg, .png, .pdf, .jpg, .dot, .txt or the .html stepper; `options` are `draw`'s.
 
-        Returns the path that was written: with no Graphviz installed, a .dot file.
+        Returns the path that was written: a .dot file if Graphviz is missing or takes too long.
         """
-        path = Path(path).expanduser()
-        if rendering.format_of(path, (*rendering.FORMATS, "txt", "html")) != "html":
+        path, format = rendering.target(path, (*rendering.FORMATS, "txt", "html"))
+        if format != "html":
             return super().save(path, **options)
-        graph, folding, findings = self._drawn(**options)
-        return rendering.write_drawn(graph, path, lambda: stepper.page(graph, folding, findings))
+        graph, folding = self._drawn(**options)
+        return rendering.write_drawn(graph, path, lambda: stepper.page(graph, folding))
 
 
 def _check_range(name: str, value: int | None, least: int, most: int | None = None) -> None:

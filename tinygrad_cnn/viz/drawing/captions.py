@@ -1,7 +1,5 @@
 """What is written on the cards and arrows of a network's picture."""
 
-from __future__ import annotations
-
 import inspect
 import math
 import re
@@ -12,7 +10,7 @@ from tinygrad_cnn.kernels.geometry import Window
 from tinygrad_cnn.nn import Module
 from tinygrad_cnn.viz.drawing.folding import Card, Link
 from tinygrad_cnn.viz.recording.records import Flow, Value
-from tinygrad_cnn.viz.telling.phrases import NOT_COMPUTED, norm, quietly, size_change
+from tinygrad_cnn.viz.telling.phrases import NOT_COMPUTED, norm, quietly, size_change, times
 from tinygrad_cnn.viz.telling.story import Story
 
 MAX_LISTED = 4  # parameters on a card
@@ -20,6 +18,8 @@ LONGEST_RULE = 16  # letters that fit beside a parameter's maps
 
 
 class Title(NamedTuple):
+    """The words in a card's first column."""
+
     name: str
     kind: str
     settings: str
@@ -35,6 +35,7 @@ class Caption(NamedTuple):
 
 
 def title(story: Story, card: Card) -> Title:
+    """What to call a card: by its Module, or else by its op or its variable."""
     value = card.output
     name, shape = story.names[value], "" if value.is_scalar else str(value.array.shape)
     steps = f"{sum(map(story.is_step, card.values)):,} steps"
@@ -59,7 +60,7 @@ def _settings(value: Value) -> str:
     if value.op_name in ("linear", "conv2d"):
         parts.append(f"{value.argument('x').array.shape[1]} → {value.array.shape[1]}")
     for window in (arg for arg in value.args if isinstance(arg, Window)):
-        parts.append(_times(window.kernel))
+        parts.append(times(window.kernel))
         for setting, usual in (("stride", 1), ("padding", 0), ("dilation", 1)):
             down, across = getattr(window, setting)
             if (down, across) != (usual, usual):
@@ -78,10 +79,6 @@ def _chosen_settings(module: Module) -> str:
     return ", ".join(part for part in module.extra_repr().split(", ") if part not in usual)
 
 
-def _times(shape: tuple[int, ...]) -> str:
-    return "×".join(map(str, shape)) if len(shape) > 1 else str(shape)
-
-
 def parameter_notes(story: Story, card: Card) -> list[tuple[str, str]]:
     """For each parameter, or for all of them if there are many: what it is, and its gradient."""
     if len(card.parameters) > MAX_LISTED:
@@ -92,7 +89,8 @@ def parameter_notes(story: Story, card: Card) -> list[tuple[str, str]]:
     prefix = f"{card.call.path}." if card.call else ""
     notes = []
     for value in card.parameters:
-        what = f"= {story.value_text(value)}" if value.is_scalar else _times(value.array.shape)
+        size = times(value.array.shape) if value.array.ndim > 1 else value.array.shape
+        what = f"= {story.value_text(value)}" if value.is_scalar else size
         name = story.names[value].removeprefix(prefix)
         notes.append((f"{name} {what}", _gradient(story, card, value)))
     return notes
@@ -123,8 +121,7 @@ def caption(story: Story, link: Link, opened: bool) -> Caption | None:
     if not link.flows:
         return None
     card, last = link.user, link.flows[-1]
-    inside = set(card.values)
-    first = next(flow for flow in story.backward.flows if flow.sender in inside)
+    first = next(flow for v in reversed(card.values) for flow in story.backward.sent[v])
     steps = str(last.step) if first.step == last.step else f"{first.step}–{last.step}"
     work = sum(value.op_name != "reshape" for value in card.values)  # Conv1d has one such step
     if first.step == last.step or (card.call and work == 1):

@@ -1,16 +1,11 @@
 """The picture of a small computation, with every number written out."""
 
-from __future__ import annotations
-
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.viz import heatmaps, style
 from tinygrad_cnn.viz.drawing.folding import Card, Folding, Link
-from tinygrad_cnn.viz.drawing.legend import alarms, notes, warnings_for
 from tinygrad_cnn.viz.recording.records import Flow
 from tinygrad_cnn.viz.rendering import Graph
 from tinygrad_cnn.viz.style import BLUE, GREY, INK, ORANGE, cell, label, line, table, text
-from tinygrad_cnn.viz.telling.diagnosis import Finding
-from tinygrad_cnn.viz.telling.narration import flow_lines
 from tinygrad_cnn.viz.telling.story import Story
 
 MAX_NUMBERS = 24  # in one tensor
@@ -38,23 +33,20 @@ def _tensor(array: Array, palette: Array) -> str:
     return table(heatmaps.heat_map(array, palette, 110, 36), cell(text(array.shape, GREY, 9)))
 
 
-def draw(folding: Folding, findings: list[Finding]) -> Graph:
+def draw(folding: Folding) -> Graph:
+    """A card for each value, and between cards a box for each use of the chain rule."""
     story = folding.story
     across = _longest_path(folding) <= MAX_ACROSS
     graph = style.new_graph(rankdir="LR" if across else "TB", nodesep="0.22", labeljust="l")
     for card in folding.cards:
         rows = _rows(story, card)
-        for words in warnings_for(card, folding, findings):
+        for words in folding.warnings(card):
             rows.append(cell(text(words, size=10, bold=True), bgcolor=style.YELLOW))
         graph.node(card.key, label(style.card(*rows)), id=card.key)
     for link in folding.links.values():
         _add_link(graph, story, link)
-    rows = [
-        style.space(height=6),
-        *alarms(findings, 100),
-        *_key(story, across),
-        *notes(folding, 110),
-    ]
+    rows = [style.space(height=6), *style.alarms([f.message for f in folding.findings], 100)]
+    rows += _key(story, across) + style.paragraph(folding.footnote(), 110, GREY, 9)
     graph.attr(label=label(table(*rows, cellpadding=1)))
     return graph
 
@@ -73,11 +65,10 @@ def _add_link(graph: Graph, story: Story, link: Link) -> None:
     The box is a node, as Graphviz would let other arrows run through an edge's label.
     """
     source, user = link.source.key, link.user.key
-    forward, backward = link.forward_key, link.backward_key
+    forward, backward = map(link.key, "fb")
     if not link.flows:
-        graph.edge(
-            source, user, id=forward, minlen="2" if story.backward.flows else "1", **style.FORWARD
-        )
+        length = "2" if story.backward.flows else "1"
+        graph.edge(source, user, id=forward, minlen=length, **style.FORWARD)
         return
     graph.node(backward, label(_arithmetic(story, link)), id=f"{backward}.box")
     graph.edge(source, backward, id=backward, **style.BACKWARD)
@@ -121,7 +112,7 @@ def _arithmetic(story: Story, link: Link) -> str:
 
 
 def _flow_rows(story: Story, flow: Flow) -> list[str]:
-    (rule, arithmetic), badge = flow_lines(story, flow), style.badge(flow.step)
+    (rule, arithmetic), badge = story.flow_lines(flow), style.badge(flow.step)
     if story.is_scalar(flow):
         product = _product(*story.product(flow))
         return [badge + line(text(rule, BLUE, 10)), cell() + line(product)]

@@ -1,13 +1,12 @@
 """Gathers a trace's steps into the cards of a picture, few enough to read."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from tinygrad_cnn.nn import Parameter
 from tinygrad_cnn.viz.recording.records import Call, Flow, Value
+from tinygrad_cnn.viz.telling.diagnosis import diagnose
 from tinygrad_cnn.viz.telling.story import Story
 
 MAX_CARDS = 48
@@ -26,6 +25,7 @@ class Card:
 
     @property
     def output(self) -> Value:
+        """The value whose numbers it shows."""
         return self.values[-1]
 
     @property
@@ -42,13 +42,9 @@ class Link:
     user: Card
     flows: list[Flow] = field(default_factory=list)
 
-    @property
-    def forward_key(self) -> str:
-        return f"f-{self.source.key}-{self.user.key}"
-
-    @property
-    def backward_key(self) -> str:
-        return f"b-{self.source.key}-{self.user.key}"
+    def key(self, direction: str) -> str:
+        """The id in SVG of its arrow forward, "f", or backward, "b"."""
+        return f"{direction}-{self.source.key}-{self.user.key}"
 
 
 class Folding:
@@ -67,6 +63,7 @@ class Folding:
         max_cards: int | None = None,
     ) -> None:
         self.story, self.as_layers, self.opened = story, as_layers, opened
+        self.findings = diagnose(story)
         self.notes: list[str] = []
         limit = max_cards or (MAX_CARDS if depth is None else MAX_CARDS_ON_REQUEST)
         deepest = max(1, *(len(value.calls) - 1 for value in story.values))
@@ -135,9 +132,7 @@ class Folding:
         values = sorted((v for card in middle for v in card.values), key=lambda v: v.number)
         parameters = list(dict.fromkeys(p for card in middle for p in card.parameters))
         self.cards[keep - last : -last] = [Card(values, folded=True, parameters=parameters)]
-        self.notes.append(
-            f"{len(middle):,} cards are folded into one; a larger max_cards shows them."
-        )
+        self.notes += [f"{len(middle):,} cards are folded into one; a larger max_cards shows them."]
 
     def _connect(self) -> None:
         for value, user in self.home.items():
@@ -150,9 +145,16 @@ class Folding:
 
     def link_between(self, source: Value, user: Value) -> Link | None:
         """None if both are inside one card."""
-        if source not in self.home:
-            return None
-        return self.links.get((self.home[source], self.home[user]))
+        return self.links.get((self.home[source], self.home[user])) if source in self.home else None
+
+    def footnote(self, lead: str = "") -> str:
+        """What this picture shows, and what it leaves out."""
+        return " ".join(filter(None, [lead, self.story.about_loss(), *self.notes]))
+
+    def warnings(self, card: Card) -> list[str]:
+        """The brief forms of the findings that are about this card."""
+        own = (f for f in self.findings if f.value in card.values or f.value in card.parameters)
+        return list(dict.fromkeys(f"⚠ {finding.brief}" for finding in own))
 
 
 def _learns(value: Value) -> bool:

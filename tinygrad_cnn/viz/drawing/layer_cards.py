@@ -1,7 +1,5 @@
 """The labels of a network's picture. All have the same columns, so they line up like a table."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from tinygrad_cnn.engine.symbols import numeral
@@ -90,9 +88,8 @@ def caption(words: Caption, stacked: bool) -> str:
     rule = space(4) + style.badge(words.steps) + space(4) + line(text(words.rule, INK, 10))
     if stacked:
         parts = words.change.split(", ")
-        return table(
-            rule, *(cell(colspan=3) + line(text(part, ORANGE, 9), cellpadding=1) for part in parts)
-        )
+        rows = (cell(colspan=3) + line(text(part, ORANGE, 9), cellpadding=1) for part in parts)
+        return table(rule, *rows)
     return table(rule + space(10) + line(text(words.change, ORANGE, 10)))
 
 

@@ -1,19 +1,16 @@
 """The picture of a network: a card for each layer, values flowing down and gradients back up."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Collection
+from typing import Any
 
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.viz import style
 from tinygrad_cnn.viz.drawing import captions, layer_cards, opening
 from tinygrad_cnn.viz.drawing.captions import Caption, Title
 from tinygrad_cnn.viz.drawing.folding import Card, Folding, Link
-from tinygrad_cnn.viz.drawing.legend import alarms, notes, warnings_for
 from tinygrad_cnn.viz.recording.records import Value
 from tinygrad_cnn.viz.style import BACKWARD, FORWARD, label, line, space, table, text
-from tinygrad_cnn.viz.telling.diagnosis import Finding
 from tinygrad_cnn.viz.telling.phrases import NOT_COMPUTED, span
 
 HOW_TO_READ = (
@@ -35,17 +32,15 @@ def batch_size(folding: Folding) -> int:
 class Drawing:
     """`opened` holds the convolutions and pools to take apart; `sample` picks from the batch."""
 
-    def __init__(
-        self, folding: Folding, findings: list[Finding], opened: Collection[Value], sample: int
-    ) -> None:
-        self.folding, self.story, self.findings = folding, folding.story, findings
+    def __init__(self, folding: Folding, opened: Collection[Value], sample: int) -> None:
+        self.folding, self.story = folding, folding.story
         self.opened = {folding.home[v]: v for v in opened if not folding.home[v].folded}
         self.sample, self.batch = sample, batch_size(folding)
-        footer = table(space(height=6), *notes(folding, 170, HOW_TO_READ.format(sample)))
-        self.graph = style.new_graph(
-            ranksep="0.02", nodesep="0.25", labeljust="l", label=label(footer)
-        )
-        self.graph.node("header", label(layer_cards.header(self.story.loss, alarms(findings, 140))))
+        notes = style.paragraph(folding.footnote(HOW_TO_READ.format(sample)), 170, style.GREY, 9)
+        footer = label(table(space(height=6), *notes))
+        self.graph = style.new_graph(ranksep="0.02", nodesep="0.25", labeljust="l", label=footer)
+        alarms = style.alarms([finding.message for finding in folding.findings], 140)
+        self.graph.node("header", label(layer_cards.header(self.story.loss, alarms)))
         for card in folding.cards:
             self._add_card(card)
 
@@ -63,43 +58,33 @@ class Drawing:
         story, value = self.story, card.output
         title, weights = captions.title(story, card), ""
         if card.parameters:
-            first, remarks = card.parameters[0], captions.parameter_notes(story, card)
-            weights = layer_cards.weights(
-                card.key, first.array, story.gradients.get(first), remarks
-            )
+            first, notes = card.parameters[0], captions.parameter_notes(story, card)
+            weights = layer_cards.weights(card.key, first.array, story.gradients.get(first), notes)
         if card in self.opened:
             self._add_stages(card, title, weights)
             title, weights = title._replace(kind="reshape", settings="back to images"), ""
         gradient: Array | str = NOT_COMPUTED if value.node else "needs no gradient"
         if value in story.gradients:
             gradient = self._of_sample(story.gradients[value])
-        warnings = warnings_for(card, self.folding, self.findings)
-        content = layer_cards.card(
-            card.key, title, self._of_sample(value.array), gradient, weights, warnings
-        )
-        self.graph.node(card.key, label(content), id=card.key, **COLUMN)
+        warnings = self.folding.warnings(card)
+        self._node(card.key, title, self._of_sample(value.array), gradient, weights, warnings)
+
+    def _node(self, key: str, *content: Any) -> None:
+        self.graph.node(key, label(layer_cards.card(key, *content)), id=key, **COLUMN)
 
     def _of_sample(self, array: Array) -> Array:
         return array[self.sample] if array.ndim > 1 and len(array) == self.batch > 0 else array
 
     def _add_stages(self, card: Card, title: Title, weights: str) -> None:
-        value, flows = self.opened[card], self.story.backward.flows
-        sample = self.sample % len(value.array)
+        value, backward = self.opened[card], self.story.backward
+        step = next((flow.step for flow in backward.sent[value]), 0)
+        stages = opening.stages(value, backward.gradients.get(value), self.sample)
         keys = [self._top(card), f"{card.key}-rows", card.key]
-        step = next((flow.step for flow in flows if flow.sender is value), 0)
-        for place, stage in enumerate(
-            opening.stages(value, self.story.gradients.get(value), sample)
-        ):
-            key, shape = keys[place], f"{stage.matrix.shape}, drawn sideways"
-            content = layer_cards.card(
-                key,
-                Title(title.name, stage.title, stage.meaning, shape),
-                stage.matrix.T,
-                NOT_COMPUTED if stage.gradient is None else stage.gradient.T,
-                weights if place else "",
-            )
-            self.graph.node(key, label(content), id=key, **COLUMN)
-            caption = None if stage.gradient is None else Caption(str(step), stage.rule)
+        for place, (kind, meaning, matrix, gradient, rule) in enumerate(stages):
+            key, shown = keys[place], NOT_COMPUTED if gradient is None else gradient.T
+            heading = Title(title.name, kind, meaning, f"{matrix.shape}, drawn sideways")
+            self._node(key, heading, matrix.T, shown, weights if place else "")
+            caption = None if gradient is None else Caption(str(step), rule)
             self._join(key, keys[place + 1], "", caption, f"f-{key}", f"b-{key}")
 
     def _top(self, card: Card) -> str:
@@ -113,14 +98,13 @@ class Drawing:
         self.graph.edge(*ends, label(table(space(height=gap))), style="invis", **STRAIGHT)
 
     def _add_link(self, link: Link, in_line: bool) -> None:
-        source = link.source
+        upper, lower, value = link.source.key, self._top(link.user), link.source.output
         caption = captions.caption(self.story, link, link.user in self.opened)
-        keys = link.forward_key, link.backward_key
         if in_line:
-            carried = "" if source.output.is_scalar else span(source.output.array)
-            self._join(source.key, self._top(link.user), carried, caption, *keys)
+            carried = "" if value.is_scalar else span(value.array)
+            self._join(upper, lower, carried, caption, *map(link.key, "fb"))
         else:
-            self._go_round(source.key, self._top(link.user), caption, *keys)
+            self._go_round(upper, lower, caption, *map(link.key, "fb"))
 
     def _join(
         self, upper: str, lower: str, carried: str, caption: Caption | None, down: str, up: str
@@ -134,23 +118,20 @@ class Drawing:
             ends = f"{upper}:gradient_bottom:s", f"{lower}:gradient_top:n"
             self.graph.edge(*ends, label(words), id=up, **STRAIGHT, **BACKWARD)
 
-    def _go_round(
-        self, upper: str, lower: str, caption: Caption | None, down: str, up: str
-    ) -> None:
+    def _go_round(self, upper: str, lower: str, words: Caption | None, down: str, up: str) -> None:
         """A skip: down the left of the column, and back up its right.
 
         It turns at nodes that are level with the cards, or Graphviz would thread it between them.
         """
         edge, dot = self.graph.edge, {"shape": "point", "width": "0.01"}
-        start, end = (
-            self._beside(card, f"{card}-left", color=style.BLUE, **dot) for card in (upper, lower)
-        )
+        start = self._beside(upper, f"{upper}-left", color=style.BLUE, **dot)
+        end = self._beside(lower, f"{lower}-left", color=style.BLUE, **dot)
         edge(start, upper, id=f"{down}.start", dir="none", **FORWARD)
         edge(start, end, id=f"{down}.middle", dir="none", weight="10", **FORWARD)
         edge(end, lower, id=down, **FORWARD)
-        if caption:
-            words = label(style.box(layer_cards.caption(caption, stacked=True)))
-            start = self._beside(lower, up, label=words, id=f"{up}.caption")
+        if words:
+            box = label(style.box(layer_cards.caption(words, stacked=True)))
+            start = self._beside(lower, up, label=box, id=f"{up}.caption")
             end = self._beside(upper, f"{upper}-right", color=style.ORANGE, **dot)
             edge(upper, end, id=up, **BACKWARD)
             edge(end, start, id=f"{up}.middle", arrowtail="none", weight="10", **BACKWARD)

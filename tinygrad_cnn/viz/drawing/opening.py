@@ -4,8 +4,8 @@ The fast kernels never build the column matrix, so it is worked out here, for on
 values and the gradient that the trace recorded.
 """
 
-from __future__ import annotations
-
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,13 +32,14 @@ class Stage(NamedTuple):
 
 
 def can_open(value: Value) -> bool:
+    """Whether a convolution or a pool computed `value`."""
     return value.op_name in ("conv2d", *REDUCTIONS) and value.array.size > 0
 
 
 def stages(value: Value, upstream: Array | None, sample: int) -> tuple[Stage, Stage]:
     """The columns and the rows of results, for the op that computed `value`."""
-    x = value.array_at(0)[sample][None]
-    matrix = columns.im2col(x, value.argument("window"))
+    sample %= len(value.array)
+    matrix = columns.im2col(value.array_at(0)[sample][None], value.argument("window"))
     rows = _rows(value.array[sample])
     g = None if upstream is None else _rows(upstream[sample])
     if value.op_name == "conv2d":
@@ -49,10 +50,8 @@ def stages(value: Value, upstream: Array | None, sample: int) -> tuple[Stage, St
         title, meaning = reduction, "of each window and channel"
         rule = "g, in equal shares" if reduction == "mean" else "g to each winner, else 0"
         back = None if g is None else _through_windows(value, g, sample)
-    return (
-        Stage("im2col", "a row for each window", matrix, back, rule),
-        Stage(title, meaning, rows, g, "reshape(g)"),
-    )
+    first = Stage("im2col", "a row for each window", matrix, back, rule)
+    return first, Stage(title, meaning, rows, g, "reshape(g)")
 
 
 def _rows(image: Array) -> Array:
@@ -84,13 +83,13 @@ def chosen(story: Story, wanted: Any) -> tuple[set[Module], set[Value]]:
     """For `draw(open=wanted)`: the Modules that must show their ops, and the ops to take apart."""
     modules: set[Module] = set()
     taken_apart: set[Value] = set()
-    steps = [value for value in story.values if value.op_name != "reshape"]
+    steps = Counter(call for v in story.values if v.op_name != "reshape" for call in v.calls)
     for subject in wanted if isinstance(wanted, list | tuple | set) else [wanted]:
         for value, call in _steps_of(story, subject):
             around = value.calls[: value.calls.index(call) + 1] if call else value.calls
             if can_open(value) and not (call and call.has_calls):
                 taken_apart.add(value)
-                if around and sum(around[-1] in other.calls for other in steps) == 1:
+                if around and steps[around[-1]] == 1:
                     around = around[:-1]  # a layer that is just this op keeps its card and name
             elif value.op_name == "reshape":  # which is no reason to open its own layer
                 around = around[:-1]
@@ -98,16 +97,11 @@ def chosen(story: Story, wanted: Any) -> tuple[set[Module], set[Value]]:
     return modules, taken_apart
 
 
-def _steps_of(story: Story, subject: Any) -> list[tuple[Value, Call | None]]:
+def _steps_of(story: Story, subject: Any) -> Sequence[tuple[Value, Call | None]]:
     """The steps inside each call of a Module, or else the one step that `subject` came from."""
     name = subject if isinstance(subject, str) else None
-    steps: list[tuple[Value, Call | None]] = [
-        (value, call)
-        for value in story.values
-        for call in value.calls
-        if call.module is subject or call.path == name
-    ]
-    if steps:
+    calls = {c for c in story.recorder.calls if c.module is subject or c.path == name}
+    if steps := [(v, call) for v in story.values for call in v.calls if call in calls]:
         return steps
     result = story.find(subject)
     if result and result.op_name == "reshape":  # as F.conv1d ends with

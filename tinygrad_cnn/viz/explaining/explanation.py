@@ -1,7 +1,5 @@
 """Why is this gradient this number?"""
 
-from __future__ import annotations
-
 import math
 import operator
 from functools import cached_property
@@ -15,7 +13,6 @@ from tinygrad_cnn.viz import rendering
 from tinygrad_cnn.viz.explaining import explanation_picture
 from tinygrad_cnn.viz.explaining.replay import Index, Slope, finite_difference
 from tinygrad_cnn.viz.explaining.shares import FILTERS, Shares, largest_first
-from tinygrad_cnn.viz.recording.recorder import unobserved
 from tinygrad_cnn.viz.recording.records import Flow, Value
 from tinygrad_cnn.viz.rendering import Graph
 from tinygrad_cnn.viz.style import printable
@@ -23,6 +20,7 @@ from tinygrad_cnn.viz.telling.phrases import factor, indexed, record_text
 from tinygrad_cnn.viz.telling.story import Story
 
 MAX_EDGES = 6  # that the text takes apart
+MAX_DRAWN = 3  # that the picture does
 MAX_PRODUCTS = 5  # listed for each
 
 
@@ -60,8 +58,7 @@ class Explanation(rendering.Displayed):
     def shares(self, flow: Flow) -> Shares | None:
         """An edge's products. A custom Function's backward cannot be taken apart."""
         if not flow.sender.is_custom and id(flow) not in self._shares:
-            with unobserved():
-                self._shares[id(flow)] = Shares(self.story, flow, self.index)
+            self._shares[id(flow)] = Shares(self.story, flow, self.index)
         return self._shares.get(id(flow))
 
     @cached_property
@@ -91,12 +88,12 @@ class Explanation(rendering.Displayed):
     @cached_property
     def numeric(self) -> Slope:
         """A float64 finite difference. It is a float, with `.kink`, `.left` and `.right`."""
-        with unobserved():
-            return finite_difference(self.story, self.value, self.index)
+        return finite_difference(self.story, self.value, self.index)
 
     # In words
 
     def headline(self) -> str:
+        """∂L/∂x = 16 + 48 = 64."""
         return f"{self.subject} = {self.story.added_up(self.value, self.index)}"
 
     def about_edge(self, flow: Flow) -> tuple[str, str]:
@@ -172,7 +169,11 @@ class Explanation(rendering.Displayed):
 
     def draw(self) -> Graph:
         """Upstream gradient ⊙ local derivative = contributions; for a pool, who received what."""
-        return explanation_picture.draw(self)
+        edges = [(*self.about_edge(flow), self.shares(flow)) for flow in self.flows[:MAX_DRAWN]]
+        rest = len(self.flows) - MAX_DRAWN
+        more = f"{rest:,} more edges are not drawn. " * (rest > 0)
+        notes = f"{more}{self.story.about_loss()} {self.verdict()}".strip()
+        return explanation_picture.draw(self.story, self.headline(), edges, notes)
 
 
 def _checked(index: Any, gradient: Any) -> Index:
@@ -186,9 +187,7 @@ def _checked(index: Any, gradient: Any) -> Index:
     except TypeError:
         given = None
     if given is None or len(given) != len(shape):
-        raise InputError(
-            f"index must be {len(shape)} whole numbers for shape {shape}, but got {index!r}"
-        )
+        raise InputError(f"index must be {len(shape)} whole numbers for {shape}, not {index!r}")
     if any(not -size <= i < size for i, size in zip(given, shape, strict=True)):
         raise InputError(f"index {given} is outside shape {shape}")
     return tuple(i % size for i, size in zip(given, shape, strict=True))

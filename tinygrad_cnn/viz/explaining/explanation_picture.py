@@ -1,8 +1,7 @@
 """The picture of an explanation: for each edge, the products that make up its contribution."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 
@@ -18,31 +17,25 @@ from tinygrad_cnn.viz.style import BLUE, GREY, INK, ORANGE, cell, label, line, s
 from tinygrad_cnn.viz.telling.phrases import quietly
 from tinygrad_cnn.viz.telling.story import Story
 
-if TYPE_CHECKING:
-    from tinygrad_cnn.viz.explaining.explanation import Explanation
-
-MAX_EDGES = 3
 MAX_PLANES = 3  # images for each edge; the others are summed in one line
 MAX_NUMBERS = (10, 6)  # the rows and columns up to which numbers are written out
 SIDE = 150  # of a heat map, in points
 WINDOWS = 3  # of a pool, along each axis
 COLUMNS = 125  # letters to a line
 
+Edge = tuple[str, str, Shares | None]  # a step, what it sends back, and the products in that
 
-def draw(explanation: Explanation) -> Graph:
-    story, flows = explanation.story, explanation.flows
-    rows = [line(text(explanation.headline(), ORANGE, 15, bold=True))]
-    for flow in flows[:MAX_EDGES]:
-        step, sends = explanation.about_edge(flow)
+
+def draw(story: Story, title: str, edges: list[Edge], notes: str) -> Graph:
+    """One table, with the edges between the `title` and the `notes`."""
+    rows = [line(text(title, ORANGE, 15, bold=True))]
+    for step, sends, shares in edges:
         about = *style.paragraph(step, COLUMNS, bold=True), line(text(sends, INK, 10))
         rows += [space(height=2), cell(table(*about))]
-        shares = explanation.shares(flow)
         if shares and shares.role[0] in REDUCTIONS:
             rows.append(line(_pool(story, shares)))
         elif shares and shares.products.size:
             rows.append(line(_products(story, shares)))
-    more = f"{len(flows) - MAX_EDGES:,} more edges are not drawn. " * (len(flows) > MAX_EDGES)
-    notes = f"{more}{story.about_loss()} {explanation.verdict()}".strip()
     key = line(text("values", BLUE, 10), width=40) + color_key(VALUES) + space(16)
     key += line(text("gradients", ORANGE, 10), width=56) + color_key(GRADIENTS)
     rows.append(cell(table(*style.paragraph(notes, COLUMNS))))
@@ -64,12 +57,10 @@ def _total(number: float) -> str:
     return line(text(f"  Σ = {numeral(float(number))}", ORANGE, 12))
 
 
-def _panel(
-    matrix: Array, palette: Array, scale: float, marked: set[tuple[int, int]] | None = None
-) -> str:
+def _panel(matrix: Array, palette: Array, scale: float, marked: Collection[Any] = ()) -> str:
     rows, columns = matrix.shape
     if rows <= MAX_NUMBERS[0] and columns <= MAX_NUMBERS[1]:
-        return cell(numbers(matrix, palette, marked or ()))
+        return cell(numbers(matrix, palette, marked))
     width, height = (max(30, SIDE * n // max(rows, columns)) for n in (columns, rows))
     return cell(table(heat_map(matrix, palette, width, height, scale)))
 
@@ -95,12 +86,8 @@ def _products(story: Story, shares: Shares) -> str:
     order = largest_first(sums)
     for flat in sorted(order[:MAX_PLANES]):
         at = np.unravel_index(flat, sums.shape)
-        a, b, c = (
-            _panel(array[at], palette, scale)
-            for array, palette, scale in zip(
-                arrays, (GRADIENTS, VALUES, GRADIENTS), scales, strict=True
-            )
-        )
+        planes = (array[at] for array in arrays)
+        a, b, c = map(_panel, planes, (GRADIENTS, VALUES, GRADIENTS), scales)
         row = line(text(_where(shares, at), GREY, 9)) + a + _sign("⊙" if several else "×") + b
         rows.append(row + _sign("=") + c + _total(sums[at]) * several)
     if len(order) > MAX_PLANES:

@@ -4,8 +4,6 @@ It works in float64 and uses no gradient rule, so it checks the backward pass fr
 Whatever needed no gradient stays as it was recorded: data, labels, masks and dropout's seeds.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 
@@ -18,7 +16,8 @@ from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.kernels.normalization import channel_moments
 from tinygrad_cnn.ops import normalization, transfer
 from tinygrad_cnn.tensors import wrap
-from tinygrad_cnn.viz.recording.records import Value
+from tinygrad_cnn.viz.recording.recorder import unobserved
+from tinygrad_cnn.viz.recording.records import Backward, Value
 from tinygrad_cnn.viz.telling.phrases import quietly
 from tinygrad_cnn.viz.telling.story import Story
 
@@ -74,6 +73,7 @@ class CannotReplay(Exception):
     """Its message completes "not available: …"."""
 
 
+@unobserved()
 @quietly
 def finite_difference(story: Story, target: Value, index: Index) -> Slope:
     """The slope of the loss along `target[index]`."""
@@ -91,7 +91,7 @@ def _slope(story: Story, target: Value, index: Index) -> Slope:
     loss = _loss(story, middle)
     if not math.isfinite(loss):
         raise CannotReplay(f"{story.loss} is {numeral(loss)}")
-    hooks = tuple(story.names[v] for v in story.backward.changed_by_hooks() if v in middle)
+    hooks = tuple(story.names[v] for v in middle if _is_hooked(story.backward, v))
     gaps = []
     for step in STEPS:
         step *= max(abs(target.array[index].item()), 0.1)
@@ -108,6 +108,14 @@ def _slope(story: Story, target: Value, index: Index) -> Slope:
     if gaps[-1] > gaps[-2] / 2:
         slope.kink = story.definition(_first_bend(below, middle, above))
     return slope
+
+
+def _is_hooked(backward: Backward, value: Value) -> bool:
+    """Whether a tensor's hook, or a Module's backward hook, changed the gradient here."""
+    if value.op_name == "BackwardHook" and backward.sent[value]:  # an op that only hands it on
+        sent = np.concatenate([flow.gradient.ravel() for flow in backward.sent[value]])
+        return not np.array_equal(sent, backward.gradients[value].ravel())
+    return value in backward.hooked
 
 
 def _replay(story: Story, target: Value, index: Index, nudge: float) -> Values:
@@ -171,9 +179,7 @@ def _check_faithful(story: Story, values: Values) -> None:
     for value, array in values.items():
         reach = max(np.abs(a).max(initial=0) for a in (array, *(v.array for v in value.inputs)))
         if (np.abs(array - value.array) > math.sqrt(coarsest) * 10 * reach + 1e-30).any():
-            raise CannotReplay(
-                f"{story.definition(value)} comes out differently when it is run again in float64"
-            )
+            raise CannotReplay(f"{story.definition(value)} comes out differently in float64")
 
 
 def _loss(story: Story, values: Values) -> float:

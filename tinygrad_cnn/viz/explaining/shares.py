@@ -1,7 +1,5 @@
 """Takes one edge's contribution to one number apart, as Σ upstream × local derivative."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from tinygrad_cnn import autograd
@@ -10,6 +8,7 @@ from tinygrad_cnn.engine.broadcasting import sum_to
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.tensors import Tensor, wrap
 from tinygrad_cnn.viz.explaining.replay import Index
+from tinygrad_cnn.viz.recording.recorder import unobserved
 from tinygrad_cnn.viz.recording.records import Flow
 from tinygrad_cnn.viz.telling.phrases import quietly
 from tinygrad_cnn.viz.telling.story import Story
@@ -45,6 +44,7 @@ class Shares:
     transpose explains nothing, so `flow` and `index` move on to the step that did the arithmetic.
     """
 
+    @unobserved()
     @quietly
     def __init__(self, story: Story, flow: Flow, index: Index) -> None:
         local = _local_derivatives(flow, index)

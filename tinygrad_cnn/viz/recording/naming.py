@@ -1,7 +1,5 @@
 """Finds out what the user calls each tensor: from the model, a dict, or plain variables."""
 
-from __future__ import annotations
-
 import inspect
 import itertools
 from collections import Counter, deque
@@ -82,10 +80,12 @@ class Namer:
         return self._paths[id(module)][0]
 
     def met(self, value: Value, tensor: Tensor) -> None:
+        """Note the name that the model or the dict gives to a new input."""
         if id(tensor) in self._known:
             self._given[value] = self._known[id(tensor)][0]
 
     def returned(self, value: Value, call: Call) -> None:
+        """Name a value after the first Module that returns it, as in conv1.out."""
         if call.path:
             self._outputs.setdefault(value, f"{call.path}.out")
 
@@ -135,6 +135,7 @@ class Namer:
             queue += members
 
     def is_named(self, value: Value) -> bool:
+        """Whether the user has a name for `value`."""
         return value in self._given or value in self._variables
 
     def names(self, values: Sequence[Value], fallback: Callable[[Value], str]) -> dict[Value, str]:
@@ -149,9 +150,7 @@ class Namer:
         counts: Counter[str] = Counter()
         # In the rules for tensors g is the upstream gradient, so the user's g becomes g₂.
         taken = set() if all(value.is_scalar for value in values) else {"g"}
-        for value in sorted(
-            values, key=lambda value: (value not in self._given, not wanted[value])
-        ):
+        for value in sorted(values, key=lambda v: (v not in self._given, not wanted[v])):
             base = wanted[value] or fallback(value)
             while value not in names:
                 counts[base] += 1

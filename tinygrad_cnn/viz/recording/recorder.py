@@ -1,7 +1,5 @@
 """The observer behind `trace`: it copies each value and each edge's gradient as they go by."""
 
-from __future__ import annotations
-
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -66,9 +64,9 @@ class Recorder(Observer):
         """The backward passes whose forward pass ran inside the trace."""
         return [backward for backward in self.passes if backward.seeds]
 
-    def read_names(self) -> None:
-        """A thorough look at the user's variables, too slow to take after every op."""
-        self.namer.read_variables(self.find, in_containers=True)
+    def read_names(self, thoroughly: bool = True) -> None:
+        """Look at the user's variables. A look into their containers is too slow for every op."""
+        self.namer.read_variables(self.find, in_containers=thoroughly)
 
     def _copy(self, numbers: Any) -> Array:
         array = _host_array(numbers)
@@ -101,9 +99,10 @@ class Recorder(Observer):
     # The forward pass
 
     def computed(self, op: Op, args: tuple[Any, ...], result: Any) -> None:
+        """Keep an op's inputs and its result."""
         inputs = tuple(self._input(arg) if isinstance(arg, Tensor) else arg for arg in args)
-        self.namer.read_variables(self.find, in_containers=False)
-        extra = result._node and result._node.extra
+        self.read_names(thoroughly=False)
+        extra = result.node and result.node.extra
         extra = self._copy(extra) if hasattr(extra, "strides") else extra
         if result._view:  # this costs no memory, and is right even in the midst of an edit
             array, edits = np.asarray(op(inputs[0].array, *inputs[1:])), {}
@@ -122,11 +121,13 @@ class Recorder(Observer):
         }
 
     def edited(self, tensor: Any, result: Any) -> None:
-        if not tensor._node and not result._node and (value := self.find(result)):
+        """Follow a tensor that needs no gradient through an in-place op."""
+        if not tensor.node and not result.node and (value := self.find(result)):
             value.tensor = weakref.ref(tensor)
             self._by_id[id(tensor)] = value
 
     def enter(self, module: Any, args: tuple[Any, ...]) -> None:
+        """Note the start of a Module's call."""
         inputs = [self._input(arg) for arg in args if isinstance(arg, Tensor)]
         if self._running:
             self._running[-1].has_calls = True
@@ -134,6 +135,7 @@ class Recorder(Observer):
         self._running += (self.calls[-1],)
 
     def leave(self, module: Any, output: Any) -> None:
+        """Note the end of a Module's call."""
         call, self._running = self._running[-1], self._running[:-1]
         value = self.find(output) if isinstance(output, Tensor) else None
         if value and call in value.calls:
@@ -142,6 +144,7 @@ class Recorder(Observer):
     # The backward pass. One can start inside another, from a hook or a custom Function.
 
     def backward_started(self, seeds: dict[Node, Any]) -> None:
+        """Begin the record of a backward pass."""
         self.read_names()
         backward = Backward()
         for node, seed in seeds.items():
@@ -151,6 +154,7 @@ class Recorder(Observer):
         self.passes.append(backward)
 
     def reached(self, node: Node, gradient: Any) -> None:
+        """Keep the complete gradient of a value."""
         backward = next((one for one in reversed(self.passes) if node in one.waiting), None)
         if backward is None:
             return  # its forward ran before the trace began
@@ -165,15 +169,15 @@ class Recorder(Observer):
             backward.hooked.add(value)
 
     def flowed(self, node: Node, position: int, gradient: Any) -> None:
+        """Keep what one rule sent to one input."""
         sender = self._by_node.get(node)
-        if sender is None or sender.op is None:
-            return
         backward = next((one for one in reversed(self.passes) if one.current is sender), None)
-        if backward is None:
+        if backward is None or sender is None or sender.op is None:
             return
         receiver = backward.waiting.setdefault(sender.args[position].node, sender.args[position])
         last = backward.flows[-1] if backward.flows else None
         step = last.step + (last.sender is not sender) if last else 1
         flow = Flow(step, sender, position, receiver, self._copy(gradient))
         backward.flows.append(flow)
+        backward.sent[sender].append(flow)
         backward.received[receiver].append(flow)

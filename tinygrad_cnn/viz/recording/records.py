@@ -7,8 +7,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from tinygrad_cnn.engine import Node, Op
 from tinygrad_cnn.kernels.arrays import Array
 
@@ -41,14 +39,17 @@ class Value:
 
     @property
     def inputs(self) -> list[Value]:
+        """The op's tensor arguments."""
         return [arg for arg in self.args if isinstance(arg, Value)]
 
     @property
     def op_name(self) -> str:
+        """The name of its op, or "" for an input."""
         return self.op.name if self.op else ""
 
     @property
     def is_scalar(self) -> bool:
+        """Whether it holds one number."""
         return self.array.size == 1
 
     @property
@@ -94,8 +95,9 @@ class Backward:
     seeds: dict[Value, Array] = field(default_factory=dict)
     flows: list[Flow] = field(default_factory=list)
     received: dict[Value, list[Flow]] = field(default_factory=lambda: defaultdict(list))
+    sent: dict[Value, list[Flow]] = field(default_factory=lambda: defaultdict(list))
     gradients: dict[Value, Array] = field(default_factory=dict)  # the complete ones
-    hooked: set[Value] = field(default_factory=set)  # a hook changed these after the sum
+    hooked: set[Value] = field(default_factory=set)  # a tensor's hook changed their gradient
     # While it runs: who collects each node's gradient, and whose rules are running.
     waiting: dict[Node, Value] = field(default_factory=dict)
     current: Value | None = None
@@ -110,16 +112,3 @@ class Backward:
         flows = self.received[value]
         whole = len(flows) == 1 and value not in self.seeds and value not in self.hooked
         return flows[0] if whole else None
-
-    def changed_by_hooks(self) -> list[Value]:
-        """The values at which a tensor's hook or a Module's backward hook changed the gradient."""
-        sent = defaultdict(list)
-        for flow in self.flows:
-            if flow.sender.op_name == "BackwardHook":  # by itself, it hands gradients on unchanged
-                sent[flow.sender].append(flow.gradient.ravel())
-        return [
-            value
-            for value, gradient in self.gradients.items()
-            if value in self.hooked
-            or (value in sent and not np.array_equal(np.concatenate(sent[value]), gradient.ravel()))
-        ]

@@ -1,7 +1,5 @@
 """Looks through a trace for the usual reasons why a network does not learn."""
 
-from __future__ import annotations
-
 import linecache
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -72,7 +70,7 @@ def _where(story: Story, value: Value) -> str:
 
 
 def _fault(*arrays: Array) -> str:
-    """ "NaN" if any array holds one, else "inf" if any holds that, else ""."""
+    """The worst that the arrays hold: "NaN", "inf" or nothing."""
     suspect = [array for array in arrays if not np.isfinite(array).all()]
     return "NaN" if any(np.isnan(array).any() for array in suspect) else "inf" * bool(suspect)
 
@@ -189,13 +187,13 @@ def _unreached(story: Story) -> Iterator[Finding]:
 
 def _ends_at_copies(story: Story) -> bool:
     """Whether each leaf that got a gradient is a copy of a result that got none."""
-    reached = {value for backward in story.recorder.passes for value in backward.gradients}
-    lost = [v for v in story.recorder.values if v.op and v.node and v not in reached]
-    return bool(story.gradients) and all(
-        any(v.number < leaf.number and np.array_equal(v.array, leaf.array) for v in lost)
-        for leaf in story.gradients
-        if not leaf.op
-    )
+    values, passes = story.recorder.values, story.recorder.passes
+
+    def is_copy(leaf: Value) -> bool:
+        same = (v for v in values[: leaf.number] if v.op and np.array_equal(v.array, leaf.array))
+        return any(v.node and not any(v in one.gradients for one in passes) for v in same)
+
+    return bool(story.gradients) and all(is_copy(v) for v in story.gradients if not v.op)
 
 
 def _no_gradient(names: list[str], reason: str) -> Finding:

@@ -1,7 +1,5 @@
 """Numbers, arrays and rules, in the few words that every text and picture uses for them."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 
@@ -50,7 +48,12 @@ def factor(number: float) -> str:
     return f"({numeral(number)})" if number < 0 else numeral(number)
 
 
-def indexed(name: str, index: tuple[int, ...]) -> str:
+def times(shape: tuple[int, ...]) -> str:
+    """6×28×28."""
+    return "×".join(map(str, shape))
+
+
+def indexed(name: str, index: tuple[Any, ...]) -> str:
     """w[0, 2]."""
     return f"{name}[{', '.join(map(str, index))}]" if index else name
 

@@ -3,8 +3,6 @@
 The text, the pictures and the stepper all take their formulas and numbers from here.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -40,10 +38,9 @@ class Story:
         self.recorder = recorder
         self.backward = backward or Backward()
         self.gradients = self.backward.gradients
-        results = [value for value in recorder.values if value.op]
-        self._differentiable = any(value.node for value in results)
+        self._differentiable = any(value.op and value.node for value in recorder.values)
         roots = list(self.backward.seeds) or [
-            value for value in results if value.node or not self._differentiable
+            v for v in recorder.values if v.op and (v.node or not self._differentiable)
         ]
         if not roots:
             raise InputError(self.EMPTY)
@@ -83,9 +80,7 @@ class Story:
 
     def inputs(self, value: Value) -> list[Value]:
         """The shown values that `value` was computed from."""
-        if not self.is_step(value):
-            return []
-        return [arg for arg in value.inputs if not self._is_literal(arg)]
+        return [arg for arg in value.inputs if self.is_step(value) and not self._is_literal(arg)]
 
     def _is_literal(self, value: Value) -> bool:
         """A constant number with no name, which formulas can simply spell out."""
@@ -175,6 +170,7 @@ class Story:
     # The chain rule between two numbers
 
     def is_scalar(self, flow: Flow) -> bool:
+        """Whether an edge joins two single numbers, by a rule that can be run again."""
         return flow.sender.is_scalar and flow.receiver.is_scalar and not flow.sender.is_custom
 
     @quietly
@@ -202,22 +198,34 @@ class Story:
         which = f" (use {uses.index(flow.position) + 1})" if len(uses) > 1 else ""
         return f"∂{sender}/∂{indexed(receiver, index)}{which}"
 
+    def flow_lines(self, flow: Flow) -> tuple[str, str]:
+        """The rule on one edge, and its arithmetic."""
+        if self.is_scalar(flow):
+            return self.derivative(flow), "{} × {} = {}".format(*self.product(flow))
+        upstream = self.gradients[flow.sender]
+        if listed(upstream) and listed(flow.gradient):
+            return self.rule(flow), f"g = {listed(upstream)} → {listed(flow.gradient)}"
+        return self.rule(flow), phrases.size_change(upstream, flow.gradient)
+
     def product(self, flow: Flow) -> tuple[str, str, str]:
         """The upstream gradient, the local derivative and the contribution."""
-        local = self.local(flow)
         upstream = self.gradients[flow.sender].item()
-        return numeral(upstream), factor(local), numeral(flow.gradient.item())
+        return numeral(upstream), factor(self.local(flow)), numeral(flow.gradient.item())
 
     # Values and gradients
 
     def value_text(self, value: Value) -> str:
+        """The numbers of a small value, or else its shape and range."""
         return listed(value.array) or f"{value.array.shape}, {phrases.span(value.array)}"
+
+    def forward_line(self, value: Value) -> str:
+        """u = w·x = 6, or a tensor's shape and range."""
+        joint = " = " if listed(value.array) else "   "
+        return self.definition(value) + joint + self.value_text(value)
 
     def missing_gradient(self, value: Value) -> str:
         """Why there is no number to show."""
-        return (
-            f"{self.partial(value)} {phrases.NOT_COMPUTED}" if value.node else "needs no gradient"
-        )
+        return f"{self.partial(value)} not computed" if value.node else "needs no gradient"
 
     def gradient_text(self, value: Value) -> str:
         """∂L/∂x = 16 + 48 = 64, or for a tensor its size."""
@@ -232,6 +240,7 @@ class Story:
         return f"‖{self.partial(value)}‖ = {size}{self.about_paths(value)}"
 
     def about_paths(self, value: Value) -> str:
+        """Words that say if a gradient is a sum, or was changed by a hook."""
         paths = len(self.backward.parts(value))
         words = f", a sum over {paths:,} paths" if paths > 1 else ""
         return f"{words}, after a hook" if value in self.backward.hooked else words
