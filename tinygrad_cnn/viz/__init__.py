@@ -2,6 +2,7 @@
 
 `tracing` is the way in. It is built on `recording`, `telling`, `drawing` and `explaining`, in that
 order. `style` and `heatmaps` make the labels of every graph, and `rendering` runs Graphviz.
+`summary` and `maps` look at a model's layers, through `probe`.
 """
 
 from tinygrad_cnn.viz.dot import make_dot

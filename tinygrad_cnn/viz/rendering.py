@@ -23,7 +23,7 @@ PICTURES = ("svg", "png", "pdf", "jpg", "jpeg")
 FORMATS = (*PICTURES, "dot", "gv")
 DPI = 144
 TIME_LIMIT = 60  # seconds that Graphviz may take for one picture
-INSTALL_DOT = "install the `dot` program (apt install graphviz, or brew install graphviz)"
+INSTALL_DOT = "install the `dot` program (apt install graphviz, or the same with brew or winget)"
 
 # Graphviz reads images from files only. So DOT carries each heat map in an attribute that
 # Graphviz ignores, on an empty cell of the right size, and a file exists just while it is drawn.
@@ -57,6 +57,8 @@ try:
 except ImportError:  # a trace is still recorded and printed
 
     class Digraph:  # type: ignore[no-redef]
+        """Stands in for the missing class, to say what to install."""
+
         def __init__(self, **attributes: Any) -> None:
             raise CannotDraw("Drawing needs the graphviz package: run pip install graphviz.")
 

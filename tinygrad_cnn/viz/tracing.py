@@ -193,8 +193,10 @@ def _check_range(name: str, value: int | None, least: int, most: int | None = No
 def trace(source: Any = None) -> Trace:
     """Record the `with` block. `source` is a Module, a dict of name -> tensor, or nothing.
 
-    with viz.trace(model) as t:
-        F.cross_entropy(model(x), y).backward()
-    t.save("backprop.svg")
+    For example:
+
+        with viz.trace(model) as t:
+            F.cross_entropy(model(x), y).backward()
+        t.save("backprop.svg")
     """
     return Trace(source)

@@ -4,8 +4,7 @@ The fast kernels never build the column matrix, so it is worked out here, for on
 values and the gradient that the trace recorded.
 """
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels import columns, pooling
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.nn import Module
-from tinygrad_cnn.viz.recording.records import Call, Value
+from tinygrad_cnn.viz.recording.records import Value
 from tinygrad_cnn.viz.telling.phrases import quietly
 from tinygrad_cnn.viz.telling.story import Story
 
@@ -83,13 +82,19 @@ def chosen(story: Story, wanted: Any) -> tuple[set[Module], set[Value]]:
     """For `draw(open=wanted)`: the Modules that must show their ops, and the ops to take apart."""
     modules: set[Module] = set()
     taken_apart: set[Value] = set()
-    steps = Counter(call for v in story.values if v.op_name != "reshape" for call in v.calls)
+    steps: dict[Module | str, list[tuple[Value, Any]]] = defaultdict(list)  # by layer and by name
+    for value in story.values:
+        for call in value.calls:
+            steps[call.module].append((value, call))
+            steps[call.path].append((value, call))
+    sizes = Counter(call for v in story.values if v.op_name != "reshape" for call in v.calls)
     for subject in wanted if isinstance(wanted, list | tuple | set) else [wanted]:
-        for value, call in _steps_of(story, subject):
-            around = value.calls[: value.calls.index(call) + 1] if call else value.calls
-            if can_open(value) and not (call and call.has_calls):
+        inside = steps.get(subject) if isinstance(subject, Module | str) else None
+        for value, layer in inside or [(_result(story, subject), None)]:
+            around = value.calls[: value.calls.index(layer) + 1] if layer else value.calls
+            if can_open(value) and not (layer and layer.has_calls):
                 taken_apart.add(value)
-                if around and steps[around[-1]] == 1:
+                if around and sizes[around[-1]] == 1:
                     around = around[:-1]  # a layer that is just this op keeps its card and name
             elif value.op_name == "reshape":  # which is no reason to open its own layer
                 around = around[:-1]
@@ -97,12 +102,8 @@ def chosen(story: Story, wanted: Any) -> tuple[set[Module], set[Value]]:
     return modules, taken_apart
 
 
-def _steps_of(story: Story, subject: Any) -> Sequence[tuple[Value, Call | None]]:
-    """The steps inside each call of a Module, or else the one step that `subject` came from."""
-    name = subject if isinstance(subject, str) else None
-    calls = {c for c in story.recorder.calls if c.module is subject or c.path == name}
-    if steps := [(v, call) for v in story.values for call in v.calls if call in calls]:
-        return steps
+def _result(story: Story, subject: Any) -> Value:
+    """The convolution or pool that a tensor came from."""
     result = story.find(subject)
     if result and result.op_name == "reshape":  # as F.conv1d ends with
         result = result.inputs[0]
@@ -111,4 +112,4 @@ def _steps_of(story: Story, subject: Any) -> Sequence[tuple[Value, Call | None]]
             f"cannot open {subject!r:.60}: expected a layer of this trace, its name, "
             "or the result of a convolution or pool"
         )
-    return [(result, None)]
+    return result
