@@ -67,9 +67,9 @@ class Drawing:
         if value in story.gradients:
             gradient = self._of_sample(story.gradients[value])
         warnings = self.folding.warnings(card)
-        self._node(card.key, title, self._of_sample(value.array), gradient, weights, warnings)
+        self._draw_card(card.key, title, self._of_sample(value.array), gradient, weights, warnings)
 
-    def _node(self, key: str, *content: Any) -> None:
+    def _draw_card(self, key: str, *content: Any) -> None:
         self.graph.node(key, label(layer_cards.card(key, *content)), id=key, **COLUMN)
 
     def _of_sample(self, array: Array) -> Array:
@@ -83,7 +83,7 @@ class Drawing:
         for place, (kind, meaning, matrix, gradient, rule) in enumerate(stages):
             key, shown = keys[place], NOT_COMPUTED if gradient is None else gradient.T
             heading = Title(title.name, kind, meaning, f"{matrix.shape}, drawn sideways")
-            self._node(key, heading, matrix.T, shown, weights if place else "")
+            self._draw_card(key, heading, matrix.T, shown, weights if place else "")
             caption = None if gradient is None else Caption(str(step), rule)
             self._join(key, keys[place + 1], "", caption, f"f-{key}", f"b-{key}")
 
