@@ -1,7 +1,5 @@
 """Why is this gradient this number?"""
 
-from __future__ import annotations
-
 import math
 import operator
 from functools import cached_property
@@ -15,14 +13,14 @@ from tinygrad_cnn.viz import rendering
 from tinygrad_cnn.viz.explaining import explanation_picture
 from tinygrad_cnn.viz.explaining.replay import Index, Slope, finite_difference
 from tinygrad_cnn.viz.explaining.shares import FILTERS, Shares, largest_first
-from tinygrad_cnn.viz.recording.recorder import unobserved
 from tinygrad_cnn.viz.recording.records import Flow, Value
 from tinygrad_cnn.viz.rendering import Graph
 from tinygrad_cnn.viz.style import printable
-from tinygrad_cnn.viz.telling.phrases import factor, indexed
+from tinygrad_cnn.viz.telling.phrases import factor, indexed, record_text
 from tinygrad_cnn.viz.telling.story import Story
 
 MAX_EDGES = 6  # that the text takes apart
+MAX_DRAWN = 3  # that the picture does
 MAX_PRODUCTS = 5  # listed for each
 
 
@@ -34,6 +32,9 @@ class Term(NamedTuple):
     upstream: float | None
     local: float | None
     contribution: float
+
+    def __repr__(self) -> str:
+        return record_text(self)
 
     def __float__(self) -> float:
         return self.contribution
@@ -57,8 +58,7 @@ class Explanation(rendering.Displayed):
     def shares(self, flow: Flow) -> Shares | None:
         """An edge's products. A custom Function's backward cannot be taken apart."""
         if not flow.sender.is_custom and id(flow) not in self._shares:
-            with unobserved():
-                self._shares[id(flow)] = Shares(self.story, flow, self.index)
+            self._shares[id(flow)] = Shares(self.story, flow, self.index)
         return self._shares.get(id(flow))
 
     @cached_property
@@ -78,17 +78,22 @@ class Explanation(rendering.Displayed):
                 terms += [Term(name, at, *three) for at, three in zip(places, numbers, strict=True)]
             else:
                 terms.append(Term(name, None, None, None, float(flow.gradient[self.index])))
+        if self.value in self.story.backward.hooked:
+            terms.append(Term("hook", None, None, None, self.total - self._before_hook()))
         return terms
+
+    def _before_hook(self) -> float:
+        return sum(float(part[self.index]) for part in self.story.backward.parts(self.value))
 
     @cached_property
     def numeric(self) -> Slope:
         """A float64 finite difference. It is a float, with `.kink`, `.left` and `.right`."""
-        with unobserved():
-            return finite_difference(self.story, self.value, self.index)
+        return finite_difference(self.story, self.value, self.index)
 
     # In words
 
     def headline(self) -> str:
+        """∂L/∂x = 16 + 48 = 64."""
         return f"{self.subject} = {self.story.added_up(self.value, self.index)}"
 
     def about_edge(self, flow: Flow) -> tuple[str, str]:
@@ -119,7 +124,7 @@ class Explanation(rendering.Displayed):
     def verdict(self) -> str:
         """The finite difference, and what it says about the total."""
         slope, gradient = self.numeric, self.story.gradients[self.value]
-        words = f"Finite difference in float64: {slope!r}"
+        words = f"Finite difference in float64: {slope.in_words()}"
         if slope.problem or slope.kink:
             return words + "."
         if not math.isfinite(self.total):
@@ -132,9 +137,13 @@ class Explanation(rendering.Displayed):
         tolerance = max(1e-4, 10 * eps**0.5) * size + 10 * eps * cancelling + slope.noise
         if abs(slope - self.total) <= tolerance:
             return f"{words}, which agrees."
-        return f"{words}, which differs. A hook, a custom backward or rounding can cause that."
+        if abs(slope - self._before_hook()) <= tolerance:
+            return f"{words}. That is the gradient before the hook changed it."
+        if slope.hooks:
+            return f"{words}. It differs, as a hook changes only the backward pass."
+        return f"{words}, which differs. A custom backward or rounding can cause that."
 
-    def __str__(self) -> str:
+    def _text(self) -> str:
         lines = [self.headline()]
         for flow in self.flows[:MAX_EDGES]:
             step, sends = self.about_edge(flow)
@@ -160,7 +169,11 @@ class Explanation(rendering.Displayed):
 
     def draw(self) -> Graph:
         """Upstream gradient ⊙ local derivative = contributions; for a pool, who received what."""
-        return explanation_picture.draw(self)
+        edges = [(*self.about_edge(flow), self.shares(flow)) for flow in self.flows[:MAX_DRAWN]]
+        rest = len(self.flows) - MAX_DRAWN
+        more = f"{rest:,} more edges are not drawn. " * (rest > 0)
+        notes = f"{more}{self.story.about_loss()} {self.verdict()}".strip()
+        return explanation_picture.draw(self.story, self.headline(), edges, notes)
 
 
 def _checked(index: Any, gradient: Any) -> Index:
@@ -174,9 +187,7 @@ def _checked(index: Any, gradient: Any) -> Index:
     except TypeError:
         given = None
     if given is None or len(given) != len(shape):
-        raise InputError(
-            f"index must be {len(shape)} whole numbers for shape {shape}, but got {index!r}"
-        )
+        raise InputError(f"index must be {len(shape)} whole numbers for {shape}, not {index!r}")
     if any(not -size <= i < size for i, size in zip(given, shape, strict=True)):
         raise InputError(f"index {given} is outside shape {shape}")
     return tuple(i % size for i, size in zip(given, shape, strict=True))

@@ -4,8 +4,6 @@ It works in float64 and uses no gradient rule, so it checks the backward pass fr
 Whatever needed no gradient stays as it was recorded: data, labels, masks and dropout's seeds.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 
@@ -13,11 +11,13 @@ import numpy as np
 
 from tinygrad_cnn.engine import no_grad
 from tinygrad_cnn.engine.formulas.symbols import numeral
+from tinygrad_cnn.engine.text import legible
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.kernels.normalization import channel_moments
 from tinygrad_cnn.ops import normalization, transfer
 from tinygrad_cnn.tensors import wrap
-from tinygrad_cnn.viz.recording.records import Value
+from tinygrad_cnn.viz.recording.recorder import unobserved
+from tinygrad_cnn.viz.recording.records import Backward, Value
 from tinygrad_cnn.viz.telling.phrases import quietly
 from tinygrad_cnn.viz.telling.story import Story
 
@@ -43,29 +43,40 @@ class Slope(float):
 
     `left` and `right` are the one-sided slopes. `kink` names the step that bends at this very
     point, if any. If there is no slope to give it is NaN, and `problem` says why.
+    `hooks` names the tensors at which a hook changed the gradient. A slope cannot see that.
     """
 
     left = right = noise = math.nan
     kink: str | None = None
     problem: str | None = None
+    hooks: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
+        return legible(self.in_words())
+
+    def in_words(self) -> str:
+        """The number, and all that must be known to trust it."""
         if self.problem:
             return f"not available: {self.problem}"
+        words = numeral(self, 6)
+        if self.hooks:
+            words += f", without the hook on {', '.join(self.hooks)}"
         if self.kink:
-            return (
-                f"{numeral(self, 6)}, but this point sits on a kink of {self.kink}: the slope is "
+            words += (
+                f", but this point sits on a kink of {self.kink}: the slope is "
                 f"{numeral(self.left)} to the left and {numeral(self.right)} to the right"
             )
-        return numeral(self, 6)
+        return words
 
 
 class CannotReplay(Exception):
     """Its message completes "not available: …"."""
 
 
+@unobserved()
 @quietly
 def finite_difference(story: Story, target: Value, index: Index) -> Slope:
+    """The slope of the loss along `target[index]`."""
     try:
         return _slope(story, target, index)
     except CannotReplay as reason:
@@ -80,6 +91,7 @@ def _slope(story: Story, target: Value, index: Index) -> Slope:
     loss = _loss(story, middle)
     if not math.isfinite(loss):
         raise CannotReplay(f"{story.loss} is {numeral(loss)}")
+    hooks = tuple(story.names[v] for v in middle if _is_hooked(story.backward, v))
     gaps = []
     for step in STEPS:
         step *= max(abs(target.array[index].item()), 0.1)
@@ -87,6 +99,7 @@ def _slope(story: Story, target: Value, index: Index) -> Slope:
         left, right = (loss - _loss(story, below)) / step, (_loss(story, above) - loss) / step
         slope = Slope((left + right) / 2)
         slope.left, slope.right, slope.noise = left, right, 1e-14 * abs(loss) / step
+        slope.hooks = hooks
         gaps.append(abs(right - left))
         if gaps[-1] <= SAME_SLOPE * abs(slope) + slope.noise:
             return slope
@@ -95,6 +108,14 @@ def _slope(story: Story, target: Value, index: Index) -> Slope:
     if gaps[-1] > gaps[-2] / 2:
         slope.kink = story.definition(_first_bend(below, middle, above))
     return slope
+
+
+def _is_hooked(backward: Backward, value: Value) -> bool:
+    """Whether a tensor's hook, or a Module's backward hook, changed the gradient here."""
+    if value.op_name == "BackwardHook" and backward.sent[value]:  # an op that only hands it on
+        sent = np.concatenate([flow.gradient.ravel() for flow in backward.sent[value]])
+        return not np.array_equal(sent, backward.gradients[value].ravel())
+    return value in backward.hooked
 
 
 def _replay(story: Story, target: Value, index: Index, nudge: float) -> Values:
@@ -158,9 +179,7 @@ def _check_faithful(story: Story, values: Values) -> None:
     for value, array in values.items():
         reach = max(np.abs(a).max(initial=0) for a in (array, *(v.array for v in value.inputs)))
         if (np.abs(array - value.array) > math.sqrt(coarsest) * 10 * reach + 1e-30).any():
-            raise CannotReplay(
-                f"{story.definition(value)} comes out differently when it is run again in float64"
-            )
+            raise CannotReplay(f"{story.definition(value)} comes out differently in float64")
 
 
 def _loss(story: Story, values: Values) -> float:

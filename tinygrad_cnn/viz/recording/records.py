@@ -40,14 +40,17 @@ class Value:
 
     @property
     def inputs(self) -> list[Value]:
+        """The op's tensor arguments."""
         return [arg for arg in self.args if isinstance(arg, Value)]
 
     @property
     def op_name(self) -> str:
+        """The name of its op, or "" for an input."""
         return self.op.name if self.op else ""
 
     @property
     def is_scalar(self) -> bool:
+        """Whether it holds one number."""
         return self.array.size == 1
 
     @property
@@ -93,8 +96,9 @@ class Backward:
     seeds: dict[Value, Array] = field(default_factory=dict)
     flows: list[Flow] = field(default_factory=list)
     received: dict[Value, list[Flow]] = field(default_factory=lambda: defaultdict(list))
+    sent: dict[Value, list[Flow]] = field(default_factory=lambda: defaultdict(list))
     gradients: dict[Value, Array] = field(default_factory=dict)  # the complete ones
-    hooked: set[Value] = field(default_factory=set)  # a hook changed these after the sum
+    hooked: set[Value] = field(default_factory=set)  # a tensor's hook changed their gradient
     # While it runs: who collects each node's gradient, and whose rules are running.
     waiting: dict[Node, Value] = field(default_factory=dict)
     current: Value | None = None

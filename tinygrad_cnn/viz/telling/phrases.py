@@ -1,14 +1,14 @@
 """Numbers, arrays and rules, in the few words that every text and picture uses for them."""
 
-from __future__ import annotations
-
 import math
+from typing import Any
 
 import numpy as np
 
 from tinygrad_cnn.engine import Node
 from tinygrad_cnn.engine.formulas.rules import Names, gradient_formulas
 from tinygrad_cnn.engine.formulas.symbols import numeral
+from tinygrad_cnn.engine.text import legible
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.ops import pointwise, products
 
@@ -48,7 +48,12 @@ def factor(number: float) -> str:
     return f"({numeral(number)})" if number < 0 else numeral(number)
 
 
-def indexed(name: str, index: tuple[int, ...]) -> str:
+def times(shape: tuple[int, ...]) -> str:
+    """6×28×28."""
+    return "×".join(map(str, shape))
+
+
+def indexed(name: str, index: tuple[Any, ...]) -> str:
     """w[0, 2]."""
     return f"{name}[{', '.join(map(str, index))}]" if index else name
 
@@ -65,6 +70,12 @@ def size_change(before: Array, after: Array) -> str:
     old, new = norm(before), norm(after)
     ratio = f" (×{numeral(new / old, 2)})" if 0 < old < np.inf and np.isfinite(new) else ""
     return f"‖g‖ {numeral(old, 3)} → {numeral(new, 3)}{ratio}"
+
+
+def record_text(record: Any) -> str:
+    """The usual `repr` of a named tuple, in a form that `print` can write."""
+    fields = ", ".join(f"{name}={value!r}" for name, value in record._asdict().items())
+    return legible(f"{type(record).__name__}({fields})")
 
 
 def rules(node: Node, names: Names | None = None, out: str = "out") -> dict[int, str]:
