@@ -10,7 +10,7 @@ from tqdm import tqdm
 import tinygrad_cnn as torch
 import tinygrad_cnn.nn.functional as F
 from tinygrad_cnn import nn, optim, viz
-from tinygrad_cnn.engine.text import legible
+from tinygrad_cnn.engine.formulas.text import legible
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.utils.data import DataLoader
 from tinygrad_cnn.vision import datasets, transforms

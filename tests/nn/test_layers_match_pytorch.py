@@ -192,7 +192,7 @@ FUNCTIONS = [
     ("F.normalize(x, eps=2.0)", ROWS),
     # Below eps, PyTorch's gradient is not that of its own result.
     ("CosineSimilarity(1, 2.0)(x, y).detach()", ROWS, ROWS[::-1]),
-    ("F.hardsigmoid(x)", np.array([np.nan, 1])),
+    ("F.hardsigmoid(x)", np.array([np.nan, 4])),
     ("F.log_softmax(x, 0, dtype=torch.float64).to(x.dtype)", ROWS),
     *((f"F.{name}(x)", CORNERS) for name in ["elu", "leaky_relu", "hardtanh", "softplus", "gelu"]),
     *((f"F.{name}(x)", CORNERS) for name in ["sigmoid", "tanh"]),

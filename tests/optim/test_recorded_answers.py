@@ -110,7 +110,8 @@ def test_schedule(like_pytorch, case):
 
 @pytest.mark.parametrize("name", [name for name in SCHEDULES if name != "ReduceLROnPlateau"])
 def test_schedule_resumed_with_last_epoch(like_pytorch, name):
-    like_pytorch(lambda torch: follow(torch, maker(name, SCHEDULES[name][1]), resume_at=2))
+    """Not at a milestone, where PyTorch lowers the rate twice and so leaves the unbroken run."""
+    like_pytorch(lambda torch: follow(torch, maker(name, SCHEDULES[name][1]), resume_at=5))
 
 
 def test_schedules_in_sequence(like_pytorch):

@@ -11,24 +11,23 @@ import numpy as np
 # Calls that PyTorch takes, and that get a clear error here.
 REFUSALS = [
     ("Layers take floating-point input; integers are usually raw pixels",
-     "avg_pool1d avg_pool2d conv1d conv2d conv_transpose2d linear hardtanh relu6",
+     "avg_pool1d avg_pool2d conv1d conv2d conv_transpose2d linear hardtanh relu6 "
+     "local_response_norm",
      r"^[\w.]+\(<int64"),
     ("A negative power of an integer is a fraction, which PyTorch truncates",
      "pow __rpow__", r"<int64.*negative"),
     ("A batch norm needs a channel axis", "batch_norm", r"^[\w.]+\(<\w+ shape \(0,\)>"),
     ("A loss needs at least one class", "nn.NLLLoss", r"shape \(0, 0\)"),
     ("A uint8 tensor is no index", "gather", "<uint8"),
-    ("A 0-d tensor has no axis to select from", "index_select", r"^[\w.]+\(<\w+ [^[s]"),
     ("An expanded tensor cannot be written to", "fill", "expanded"),
     ("No scale factors", "addmm addmm.decomposed", "alpha=|beta="),
     ("Only the main diagonal", "diag", r"diag\(<[^>]*>, -?\d\)"),
-    ("Only the flattened form", "unique", r"dim=-?\d"),
     ("PyTorch has deprecated this option; use scatter_add", "scatter", "reduce="),
     ("A hint for speed on a GPU", "repeat_interleave", "output_size="),
     ("Every tensor is dense", "normal.number_mean", "layout="),
     ("Of the matrix norms, only Frobenius's", "norm.nuc", "'nuc'"),
     ("Of the matrix norms, only Frobenius's",
-     "linalg.norm linalg.norm.subgradients_at_zero", r"\(\d+, \d.*>, ('nuc'|-?(1|2|inf)\b)"),
+     "linalg.norm linalg.norm.subgradients_at_zero", r"\(\d+, \d.*>, (ord=)?('nuc'|-?(1|2|inf)\b)"),
 ]  # fmt: skip
 
 # Calls with another result here, or with a result where PyTorch raises. See docs/differences.md.
@@ -36,6 +35,9 @@ DELIBERATE = [
     ("A parameter that is listed twice in one group is stepped once",
      "optim.SGD optim.Adam optim.AdamW optim.Adagrad optim.Adadelta optim.RMSprop",
      r"\(\[(<[^>]*>), \1\]"),
+    ("The count of non-zero elements has a gradient of zeros, where PyTorch leaves None",
+     "norm linalg.norm linalg.norm.subgradients_at_zero linalg.vector_norm",
+     r"(>, |ord=)0[,)].*grad is torch.*not NoneType"),
     ("`foreach` has no effect, so no setting conflicts with it",
      "optim.Adam optim.AdamW", r"\[\], .*<.*foreach=True"),
     ("PyTorch has no float16 kernel for this on the CPU",

@@ -68,7 +68,8 @@ def mismatches(sample, key, got, expected, precise):
     allowed = tolerances(sample, key, expected)
     wrong = ~close(expected.astype(float), *allowed)
     if wrong.any() and key in precise():
-        wrong &= ~close(precise()[key].numpy(force=True), *allowed)
+        with np.errstate(over="ignore"):  # what float16 cannot hold is rightly infinite
+            wrong &= ~close(precise()[key].numpy(force=True).astype(expected.dtype), *allowed)
     return wrong
 
 

@@ -147,7 +147,7 @@ ACCEPTED = [
     T.is_tensor(m), T.is_tensor(2), m.is_floating_point(), T.is_floating_point(i); T.iinfo(T.int16).min, T.iinfo(T.int8).max
     str(T.promote_types(T.uint8, T.int8)); T.empty_like(m).shape; m.new_ones(2, 1); i.new_full((2,), 7); i.to(T.int8, copy=True)
     T.IntTensor([1, 2]); T.ByteTensor([1, 2]); T.BoolTensor([1, 0]); T.DoubleTensor([1, 2]); T.eye(3); T.Size([2, 3]).numel()
-    m.clamp(w[:4]); m.clamp(max=w[:4]); w.data.rsqrt(); (-z.data).rsqrt(); T.div(m, z, rounding_mode="trunc"); 1 % (s - 1.5 + 0.1)
+    m.clamp(w[:4]); m.clamp(max=w[:4]); w.data.rsqrt(); (-z.data).rsqrt(); T.div(m, z, rounding_mode="trunc"); T.ones(()) % (s - 1.5 + 0.1)
     x[:1].squeeze(()); T.bincount(i[0], i[1]); T.arange(0, 2.5, dtype=T.int64); T.linspace(4.3, -3, 50, dtype=T.int64)
     x.movedim((0, 1), (2, 0)); i.unique(dim=None); T.normal(m, 0.0); T.bernoulli(p.round()); m.to(T.float64, True, True)
     """),

@@ -10,7 +10,7 @@ import pytest
 
 from tests.viz.support import P, cnn, residual, sketch
 from tinygrad_cnn import viz
-from tinygrad_cnn.engine.text import legible
+from tinygrad_cnn.engine.formulas.text import legible
 
 
 def pipe(encoding):

@@ -11,6 +11,7 @@ class Absent:
     benchmark = deterministic = enabled = False
 
     def is_available(self) -> bool:
+        """Always False."""
         return False
 
     is_built = is_available

@@ -10,10 +10,12 @@ LongTensor = TensorType(dtypes.int64, "cuda")
 
 
 def is_available() -> bool:
+    """Whether CuPy is installed and finds an NVIDIA GPU."""
     return devices.gpu_problem() is None
 
 
 def device_count() -> int:
+    """1 with a GPU, else 0."""
     return int(is_available())
 
 
@@ -22,14 +24,17 @@ def _cupy(device: devices.DeviceLike | None = None) -> Any:
 
 
 def current_device() -> int:
+    """The number of the card in use."""
     return _cupy().cuda.Device().id
 
 
 def set_device(device: devices.DeviceLike) -> None:
+    """Check that `device` is the card in use."""
     _cupy(device)
 
 
 def get_device_name(device: devices.DeviceLike | None = None) -> str:
+    """The card's name."""
     return _cupy(device).cuda.runtime.getDeviceProperties(0)["name"].decode()
 
 
@@ -39,10 +44,12 @@ def synchronize(device: devices.DeviceLike | None = None) -> None:
 
 
 def memory_allocated(device: devices.DeviceLike | None = None) -> int:
+    """The bytes that tensors hold on the GPU."""
     return _cupy(device).get_default_memory_pool().used_bytes() if is_available() else 0
 
 
 def empty_cache() -> None:
+    """Give unused GPU memory back to the system."""
     if is_available():
         _cupy().get_default_memory_pool().free_all_blocks()
 

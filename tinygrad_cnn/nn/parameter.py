@@ -67,6 +67,7 @@ class Uninitialized(Tensor):
         self.data = self.new_empty(shape)
 
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Raise: there is no answer before the layer's first call."""
         raise InputError("a lazy layer has no weights yet; pass one batch through the model first")
 
     shape = property(_refuse)

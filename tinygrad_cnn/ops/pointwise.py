@@ -214,6 +214,17 @@ def clamp(x: Array, low: float, high: float) -> Array:
     return np.clip(x, low, high)
 
 
+@op(
+    x=clamp.rules["x"].formula,
+    low=lambda g, x, low, high: where((x < low) & (low < high), g, 0),
+    high=lambda g, x, low, high: where((x > high) | (high < low), g, 0),
+    notation=clamp.notation,
+)
+def clamp_between(x: Array, low: Array, high: Array) -> Array:
+    """`clamp`, for limits that are tensors and may need a gradient."""
+    return np.clip(x, low, high)
+
+
 @op(x=lambda g: flat(g), notation="0")
 def flat(x: Array) -> Array:
     """Zeros: the gradient of a function that is flat between its steps."""

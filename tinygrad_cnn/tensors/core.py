@@ -117,3 +117,5 @@ def backward(
         found = walk(run.seeds, run.retain_graph, run.targets)
         for node, gradient in found.items():
             run.add_to_grad(node, gradient)
+        for callback in mode.after_backward:  # such as averaging over several processes
+            callback()

@@ -46,11 +46,8 @@ class BackwardPass:
         return self
 
     def __exit__(self, *exception: Any) -> None:
-        callbacks = mode.after_backward
         mode.grad_enabled, mode.after_backward, quiet = self.outer
         quiet.__exit__(*exception)
-        for callback in () if exception[0] else callbacks:
-            callback()
 
     def add_to_grad(self, node: Node, gradient: Any) -> None:
         """Add a finished gradient to the `.grad` of the tensor that `node` stands for."""

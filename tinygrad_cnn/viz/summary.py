@@ -7,7 +7,7 @@ from numbers import Integral
 
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.engine import observing
-from tinygrad_cnn.engine.text import legible
+from tinygrad_cnn.engine.formulas.text import legible
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn import Module
 from tinygrad_cnn.tensors import Tensor

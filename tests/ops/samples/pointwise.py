@@ -26,5 +26,6 @@ SAMPLES = {
     ops.where: [(X > 0, POSITIVE, ROW)],
     ops.unless: [(POSITIVE, X > 0)],
     ops.clamp: [(X, -0.3, 0.3)],
+    ops.clamp_between: [(X, -POSITIVE / 3, ROW)],
     ops.round: [(X, 1)],
 }

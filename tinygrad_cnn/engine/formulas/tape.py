@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from tinygrad_cnn.engine.formulas.rules import forward_formula, gradient_formulas
+from tinygrad_cnn.engine.formulas.text import legible
 from tinygrad_cnn.engine.node import Node, reachable
 from tinygrad_cnn.kernels.arrays import Shape
 
@@ -46,5 +47,6 @@ class Tape(list[Step]):
         for step in self:
             rules = ";  ".join(f"{target} ← {formula}" for target, formula in step.rules)
             rows.append((f"{step.name} = {step.expression}", str(step.shape), rules))
-        first, second = (max(len(row[column]) for row in rows) for column in (0, 1))
-        return "\n".join(f"{a:{first}}   {b:{second}}   {c}".rstrip() for a, b, c in rows)
+        cells = [[*map(legible, row)] for row in rows]
+        first, second = (max(len(row[column]) for row in cells) for column in (0, 1))
+        return "\n".join(f"{a:{first}}   {b:{second}}   {c}".rstrip() for a, b, c in cells)

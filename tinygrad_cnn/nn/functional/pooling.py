@@ -130,6 +130,8 @@ def _checked_images(name: str, input: Tensor, window: Window) -> Tensor:
     images = as_images(name, input, 2)
     if images.array.dtype == bool:
         raise InputError(f"{name} expects numbers but got bool; use x.float()")
+    if not images.array.shape[1]:
+        raise InputError(f"{name} needs at least one channel but got shape {tuple(input.shape)}")
     check_window(name, images.array.shape[2:], window)
     return images
 

@@ -19,6 +19,9 @@ from tinygrad_cnn.tensors.arguments import (
 )
 from tinygrad_cnn.tensors.core import Tensor, wrap
 
+_TAKE_A_NUMBER = ("pow", "remainder", "bitwise_and", "bitwise_or", "bitwise_xor")
+_TAKE_TWO_NUMBERS = ("add", "sub", "mul", "div", "floor_divide", "where")
+
 
 def function_of(method: Function) -> Function:
     """`method`, with its tensor named `input` and checked."""
@@ -38,10 +41,12 @@ def function_of(method: Function) -> Function:
 
 def _beside(name: str, value: Any, other: Any) -> Tensor:
     """A number or an ndarray as a tensor, where it is the first of two operands: `pow(2, x)`."""
-    is_array = isinstance(value, np.ndarray)
-    if not (isinstance(value, VALUE_TYPES) and isinstance(other, VALUE_TYPES)):
+    if isinstance(value, np.ndarray) and isinstance(other, VALUE_TYPES):
+        return wrap(np.array(value, order="C"))
+    takes_it = name in _TAKE_TWO_NUMBERS or (name in _TAKE_A_NUMBER and isinstance(other, Tensor))
+    if not (takes_it and isinstance(value, VALUE_TYPES)):
         raise not_a_tensor(name, value)
-    return wrap(np.array(value, None if is_array else result_type(value, other).numpy, order="C"))
+    return wrap(np.array(value, result_type(value, other).numpy))
 
 
 @overload

@@ -85,13 +85,13 @@ class Arithmetic(Elementwise[TensorT]):
         """x + weight × (end − x): the point that share of the way from x to `end`."""
         return self.add((end - self) * weight)
 
-    def maximum(self, other: Value) -> TensorT:
+    def maximum(self, other: TensorT) -> TensorT:
         """The larger of the two. Equal elements share the gradient."""
-        return pointwise.maximum(*self._promoted(other))
+        return pointwise.maximum(*self._promoted(self._tensor("maximum", other)))
 
-    def minimum(self, other: Value) -> TensorT:
+    def minimum(self, other: TensorT) -> TensorT:
         """The smaller of the two. Equal elements share the gradient."""
-        return pointwise.minimum(*self._promoted(other))
+        return pointwise.minimum(*self._promoted(self._tensor("minimum", other)))
 
     def where(self, condition: TensorT, other: Value) -> TensorT:
         """x where `condition` holds, and `other` elsewhere."""
@@ -121,14 +121,11 @@ class Arithmetic(Elementwise[TensorT]):
         if not limits:
             raise InputError("clamp needs at least one of min and max")
         x = self._as(result_type(self, *limits))
-        if x.is_floating_point() and not any(isinstance(limit, State) for limit in limits):
-            low = -math.inf if min is None else limits[0]
-            return pointwise.clamp(x, low, math.inf if max is None else limits[-1])
-        for limit, beyond in ((min, Arithmetic.lt), (max, Arithmetic.gt)):
-            if limit is not None:  # a limit that is NaN makes the result NaN
-                x, bound = x._choices(limit)
-                x = pointwise.where(beyond(x, bound) | (bound != bound), bound, x)
-        return x
+        bounds = [x._choices(limit)[1] for limit in limits]
+        far = math.inf if x.is_floating_point() else None
+        low, high = far and -far if min is None else bounds[0], far if max is None else bounds[-1]
+        by_tensors = any(isinstance(bound, State) for bound in bounds)
+        return (pointwise.clamp_between if by_tensors else pointwise.clamp)(x, low, high)
 
     clip = clamp
 

@@ -11,6 +11,7 @@ from tinygrad_cnn.ops import pointwise
 from tinygrad_cnn.tensors import devices, dtypes
 from tinygrad_cnn.tensors.arguments import Value
 from tinygrad_cnn.tensors.methods.slicing import Slicing
+from tinygrad_cnn.tensors.precision import widened
 from tinygrad_cnn.tensors.state import TensorT
 from tinygrad_cnn.tensors.stream import Stream
 
@@ -73,7 +74,8 @@ class Filling(Slicing[TensorT]):
         chances = self.detach() if p is None else self.new_full((), p, dtype=dtypes.float64)
         if not ((chances >= 0) & (chances <= 1)).all():
             raise InputError("bernoulli needs probabilities between 0 and 1")
-        draws = self._drawn("bernoulli", (generator or Stream.default).uniform, chances.dtype)
+        dtype = widened(chances).dtype
+        draws = self._drawn("bernoulli", (generator or Stream.default).uniform, dtype)
         result = (draws.to(self.device) < chances).to(self.dtype)
         return result + pointwise.flat(self) if self.requires_grad else result
 

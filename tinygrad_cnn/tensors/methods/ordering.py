@@ -13,7 +13,7 @@ from tinygrad_cnn.tensors import dtypes
 from tinygrad_cnn.tensors.arguments import Dims, axes_of, axis_of, numpy_spellings
 from tinygrad_cnn.tensors.methods.indexing import Indexing
 from tinygrad_cnn.tensors.ordering import Found, found_by
-from tinygrad_cnn.tensors.state import State, TensorT
+from tinygrad_cnn.tensors.state import TensorT
 
 SHORT_ROW = 32  # up to here, sorting a whole row is quicker than selecting from it
 
@@ -57,14 +57,14 @@ class Ordering(Indexing[TensorT]):
     @numpy_spellings
     def max(self, dim: Any = None, keepdim: bool = False) -> Any:
         """The largest value; along `dim`, (values, indices); with a second tensor, `maximum`."""
-        if dim is None or isinstance(dim, State):
+        if dim is None or hasattr(dim, "array"):
             return self.amax(None, keepdim) if dim is None else self.maximum(dim)
         return self._found("max", dim, self.argmax(dim, True), keepdim)
 
     @numpy_spellings
     def min(self, dim: Any = None, keepdim: bool = False) -> Any:
         """The smallest value; along `dim`, (values, indices); with a second tensor, `minimum`."""
-        if dim is None or isinstance(dim, State):
+        if dim is None or hasattr(dim, "array"):
             return self.amin(None, keepdim) if dim is None else self.minimum(dim)
         return self._found("min", dim, self.argmin(dim, True), keepdim)
 

@@ -69,8 +69,8 @@ class MNIST(InMemoryDataset):
             )
 
     # Names from early torchvision, which much-read courses still use.
-    train_data = test_data = property(lambda self: self.data)
-    train_labels = test_labels = property(lambda self: self.targets)
+    train_data = test_data = property(lambda self: self.data, doc="`data`.")
+    train_labels = test_labels = property(lambda self: self.targets, doc="`targets`.")
 
     @property
     def raw_folder(self) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 
 from tinygrad_cnn.engine import no_grad
 from tinygrad_cnn.engine.formulas.symbols import numeral
-from tinygrad_cnn.engine.text import legible
+from tinygrad_cnn.engine.formulas.text import legible
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.kernels.normalization import channel_moments
 from tinygrad_cnn.ops import normalization, transfer

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tinygrad_cnn.engine.formulas.symbols import numeral
-from tinygrad_cnn.engine.text import legible
+from tinygrad_cnn.engine.formulas.text import legible
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.nn import Parameter
 from tinygrad_cnn.viz.recording.records import Value

@@ -8,7 +8,7 @@ import numpy as np
 from tinygrad_cnn.engine import Node
 from tinygrad_cnn.engine.formulas.rules import Names, gradient_formulas
 from tinygrad_cnn.engine.formulas.symbols import numeral
-from tinygrad_cnn.engine.text import legible
+from tinygrad_cnn.engine.formulas.text import legible
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.ops import pointwise, products
 

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from tinygrad_cnn.engine.formulas.rules import bracketed, expression, gradient_formulas, variable
-from tinygrad_cnn.engine.formulas.symbols import numeral
-from tinygrad_cnn.engine.text import legible
+from tinygrad_cnn.engine.formulas.rules import bracketed, gradient_formulas, variable
+from tinygrad_cnn.engine.formulas.symbols import expression, numeral
+from tinygrad_cnn.engine.formulas.text import legible
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.viz.recording.recorder import Recorder
