@@ -216,7 +216,7 @@ def clamp(x: Array, low: float, high: float) -> Array:
 
 @op(
     x=clamp.rules["x"].formula,
-    low=lambda g, x, low, high: where((x < low) & (low < high), g, 0),
+    low=lambda g, x, low, high: where((x < low) & (high is math.inf or low < high), g, 0),
     high=lambda g, x, low, high: where((x > high) | (high < low), g, 0),
     notation=clamp.notation,
 )

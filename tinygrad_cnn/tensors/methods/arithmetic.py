@@ -121,7 +121,7 @@ class Arithmetic(Elementwise[TensorT]):
         if not limits:
             raise InputError("clamp needs at least one of min and max")
         x = self._as(result_type(self, *limits))
-        bounds = [x._choices(limit)[1] for limit in limits]
+        bounds = [b._as(x.dtype) if hasattr(b, "array") else x._choices(b)[1] for b in limits]
         far = math.inf if x.is_floating_point() else None
         low, high = far and -far if min is None else bounds[0], far if max is None else bounds[-1]
         by_tensors = any(isinstance(bound, State) for bound in bounds)
