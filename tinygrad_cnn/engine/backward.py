@@ -1,7 +1,5 @@
 """The backward pass: the chain rule, applied to the tape from its last step to its first."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Each thread's switches: whether ops are recorded, and who is watching them."""
 
-from __future__ import annotations
-
 import contextvars
 import functools
 import inspect

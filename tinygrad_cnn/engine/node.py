@@ -1,7 +1,5 @@
 """A node is one step on the tape: an op, where its inputs came from, and what its rules need."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter

@@ -1,7 +1,5 @@
 """How gradients add up: over the copies that broadcasting made, and over paths that meet."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

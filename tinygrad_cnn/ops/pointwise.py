@@ -9,11 +9,12 @@ from tinygrad_cnn.engine import op
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels import activations, elementwise, special
 from tinygrad_cnn.kernels.arrays import Array
+from tinygrad_cnn.kernels.elementwise import LARGE  # from here on, a kernel may use several cores
 
 
 @op(a=lambda g: g, b=lambda g: g, notation="{a} + {b}")
 def add(a: Array, b: Array) -> Array:
-    return elementwise.add(a, b)
+    return elementwise.add(a, b) if getattr(a, "size", 1) >= LARGE else a + b
 
 
 @op(a=lambda g: g, b=lambda g: -g, notation="{a} − {b}")
@@ -23,7 +24,7 @@ def sub(a: Array, b: Array) -> Array:
 
 @op(a=lambda g, b: g * b, b=lambda g, a: g * a, notation="{a} × {b}")
 def mul(a: Array, b: Array) -> Array:
-    return elementwise.multiply(a, b)
+    return elementwise.multiply(a, b) if getattr(a, "size", 1) >= LARGE else a * b
 
 
 @op(a=lambda g, b: g / b, b=lambda g, a, b: -g * (a / b / b), notation="{a} / {b}")

@@ -1,9 +1,9 @@
-"""Ops on tensors that are not ordinary: on a GPU, in float16, or with permuted axes."""
+"""Ops on tensors that are not ordinary: views, and those on a GPU, in float16 or permuted."""
 
 from collections.abc import Callable
 from typing import Any
 
-from numpy import ndarray  # quicker to reach than `np.ndarray`
+import numpy as np
 
 from tinygrad_cnn.engine import Op
 from tinygrad_cnn.errors import InputError
@@ -27,18 +27,6 @@ _MOVES = {
 }
 
 
-def are_ordinary(args: tuple[Any, ...]) -> bool:
-    """Whether an op can simply be recorded."""
-    for arg in args:
-        if isinstance(arg, State):
-            array = arg.array
-            if arg._view or arg._layout is not None:
-                return False
-            if type(array) is not ndarray or array.itemsize == 2:
-                return False
-    return True
-
-
 def adapted(record: Callable[..., Any], op: Op, args: tuple[Any, ...]) -> Any:
     """`record(op, args)`, with PyTorch's treatment of devices, float16 and the order in memory."""
     tensors = [arg for arg in args if isinstance(arg, State)]
@@ -55,7 +43,7 @@ def adapted(record: Callable[..., Any], op: Op, args: tuple[Any, ...]) -> Any:
 
 def _on_gpu(op: Op, arg: Any) -> Any:
     """A single number on the CPU is moved to the GPU. Any other mix of devices is refused."""
-    if not isinstance(arg, State) or not isinstance(arg.array, ndarray):
+    if not isinstance(arg, State) or not isinstance(arg.array, np.ndarray):
         return arg
     if arg.array.ndim:
         raise InputError(

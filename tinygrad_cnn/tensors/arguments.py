@@ -1,7 +1,5 @@
 """Turns what users pass (operands, axes, shapes) into what ops take."""
 
-from __future__ import annotations
-
 import functools
 import operator
 from collections.abc import Callable, Sequence
@@ -18,7 +16,8 @@ Dims: TypeAlias = int | Sequence[int] | None
 Value: TypeAlias = State[Any] | float | Array | np.generic  # a Tensor, a number or an array
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-VALUE_TYPES = (State, float, int, np.generic, np.ndarray)
+NUMBERS = (float, int)
+VALUES = (State, *NUMBERS, np.generic, np.ndarray)
 
 
 def declined(value: Any) -> Any:
@@ -56,7 +55,7 @@ def result_type(*values: Any) -> dtypes.dtype:
         array = value.array if isinstance(value, State) else value
         if isinstance(array, np.generic | float | int):
             rank, dtype = 2, dtypes.of_number(array)
-        elif isinstance(value, VALUE_TYPES):
+        elif isinstance(value, VALUES):
             rank, dtype = 0 if array.ndim else 1, dtypes.from_numpy_dtype(array.dtype)
         else:
             raise not_a_tensor("this function", value)

@@ -1,7 +1,5 @@
 """What `copy.copy`, `copy.deepcopy` and `pickle` make of a tensor: a leaf of the same class."""
 
-from __future__ import annotations
-
 import copy
 from typing import Any, Self
 

@@ -9,26 +9,16 @@ from tinygrad_cnn.engine import Node, Op, mode
 from tinygrad_cnn.engine.backward import walk
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.ops import pointwise
-from tinygrad_cnn.tensors.adapting import adapted, are_ordinary
+from tinygrad_cnn.tensors.adapting import adapted
 from tinygrad_cnn.tensors.aliasing.layout import link
 from tinygrad_cnn.tensors.aliasing.saving import save
-from tinygrad_cnn.tensors.arguments import VALUE_TYPES, Value, declined
-from tinygrad_cnn.tensors.copying import Copying
+from tinygrad_cnn.tensors.arguments import NUMBERS, VALUES, Value, declined
 from tinygrad_cnn.tensors.gradients import BackwardPass
-from tinygrad_cnn.tensors.methods.filling import Filling
-from tinygrad_cnn.tensors.methods.operators import Operators
-from tinygrad_cnn.tensors.methods.ordering import Ordering
-from tinygrad_cnn.tensors.methods.printing import Printing
-from tinygrad_cnn.tensors.state import Memory
+from tinygrad_cnn.tensors.methods import PyTorchMethods
+from tinygrad_cnn.tensors.state import Memory, are_ordinary
 
 
-class Tensor(
-    Operators["Tensor"],
-    Filling["Tensor"],
-    Ordering["Tensor"],
-    Copying["Tensor"],
-    Printing["Tensor"],
-):
+class Tensor(PyTorchMethods["Tensor"]):
     """An n-dimensional array. If it requires a gradient, each op on it goes on the tape.
 
     It has three parts: `array` holds the numbers, `node` is its step on the tape, and `grad` is
@@ -37,19 +27,21 @@ class Tensor(
     """
 
     def __add__(self, other: Value) -> Tensor:
-        if not isinstance(other, VALUE_TYPES):
-            return declined(other)
-        return record(pointwise.add, self._promoted(other))
+        return self._combine(pointwise.add, other)
 
     def __sub__(self, other: Value) -> Tensor:
-        if not isinstance(other, VALUE_TYPES):
-            return declined(other)
-        return record(pointwise.sub, self._promoted(other))
+        return self._combine(pointwise.sub, other)
 
     def __mul__(self, other: Value) -> Tensor:
-        if not isinstance(other, VALUE_TYPES):
-            return declined(other)
-        return record(pointwise.mul, self._promoted(other))
+        return self._combine(pointwise.mul, other)
+
+    def _combine(self, op: Op, other: Value) -> Tensor:
+        """Record `op(self, other)`. Operands of different dtypes are first brought to one."""
+        dtype = self.array.dtype
+        alike = other.array.dtype is dtype if isinstance(other, Tensor) else type(other) in NUMBERS
+        if alike and dtype.kind == "f":
+            return record(op, (self, other))
+        return record(op, self._promoted(other)) if isinstance(other, VALUES) else declined(other)
 
     @staticmethod
     def _record(op: Op, args: tuple[Any, ...], as_it_is: bool = False) -> Tensor:

@@ -1,7 +1,5 @@
 """What a new tensor is made from: the user's data or sizes, and the usual keyword arguments."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 from typing import Any, TypedDict

@@ -1,7 +1,5 @@
 """Element types, and PyTorch's rules for combining them."""
 
-from __future__ import annotations
-
 import builtins
 from types import SimpleNamespace
 from typing import Any

@@ -108,7 +108,7 @@ def _seed(output: Any, given: Any) -> Any:
                 f"{output.array.shape}; call .sum() or .mean() first, or pass a gradient"
             )
         return output._wrap(np.ones_like(output.array))
-    given = output._tensor("backward", given)
+    given = given if isinstance(given, State) else output._tensor("backward", given)
     if given.array.shape != output.array.shape:
         raise InputError(
             f"a gradient of shape {given.array.shape} does not fit an output of shape "

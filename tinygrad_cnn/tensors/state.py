@@ -1,9 +1,11 @@
-"""What a Tensor consists of: an array, a place on the tape, and its ties to other tensors."""
+"""What a Tensor consists of: an array, a place on the tape, a gradient, and ties to others."""
 
 from __future__ import annotations
 
 from typing import Any, Generic, NamedTuple, TypeVar
 from weakref import WeakSet, WeakValueDictionary
+
+from numpy import ndarray  # quicker to reach than `np.ndarray`
 
 from tinygrad_cnn.engine import Node, Op, Operand, enable_grad
 from tinygrad_cnn.errors import GradientError, InputError
@@ -70,6 +72,7 @@ class State(Operand, Generic[TensorT]):
 
     array: Array  # the numbers, in whatever order in memory suits the kernels
     _node: Node | None  # None when no gradient is required
+    _grad: TensorT | None = None
     _memory: Memory | None  # made on first use
     _view: View | None
     _layout: Any  # see `aliasing/layout.py`
@@ -84,6 +87,22 @@ class State(Operand, Generic[TensorT]):
         if self._view and self._view.base._node is not self._view.base_node:
             self._follow(self._view)
         return self._node
+
+    @property
+    def grad(self) -> TensorT | None:
+        """The sum of what `backward()` calls have sent here, or None before the first."""
+        return self._grad
+
+    @grad.setter
+    def grad(self, value: TensorT | None) -> None:
+        if value is not None:
+            if not isinstance(value, State):
+                raise TypeError(f"grad must be a Tensor or None, but got {type(value).__name__}")
+            pair: tuple[Any, ...] = value, self
+            given, own = ((t.array.shape, t.dtype, str(t.device)) for t in pair)
+            if given != own:
+                raise InputError(f"a gradient {given} does not fit a tensor {own}")
+        self._grad = value
 
     def _follow(self, view: View) -> None:
         """An in-place edit gave the base a new history, so this view of it has one too."""
@@ -121,3 +140,15 @@ class State(Operand, Generic[TensorT]):
             )
         memory.version += 1
         return array
+
+
+def are_ordinary(args: tuple[Any, ...]) -> bool:
+    """Whether an op can simply be recorded. `adapting.py` sees to the other cases."""
+    for arg in args:
+        if isinstance(arg, State):
+            array = arg.array
+            if arg._view or arg._layout is not None:
+                return False
+            if type(array) is not ndarray or array.itemsize == 2:
+                return False
+    return True

@@ -1,7 +1,5 @@
 """A node's forward and its rules, as text."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """A tensor's tape as a list of steps that a person can read."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from tinygrad_cnn.engine.formulas.rules import forward_formula, gradient_formulas

@@ -4,8 +4,6 @@ An edit to a view is an edit to its base: the base gets a new history, in which 
 elements are replaced, and every view of it follows (see `State.node`).
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

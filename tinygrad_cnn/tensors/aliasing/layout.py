@@ -14,8 +14,6 @@ result claims the likely order, and its memory is `doubtful`: a reshape gives a 
 of these `twins` can be edited while both live.
 """
 
-from __future__ import annotations
-
 from functools import lru_cache
 from typing import Any
 from weakref import WeakSet, WeakValueDictionary

@@ -3,8 +3,6 @@
 All take `dtype=`, `device=` and `requires_grad=`.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any, Unpack

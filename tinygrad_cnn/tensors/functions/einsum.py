@@ -1,7 +1,5 @@
 """Einstein summation, built from permutes, sums and one batched matrix product per pair."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import Counter

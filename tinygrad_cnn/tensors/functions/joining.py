@@ -1,7 +1,5 @@
 """Many tensors into one."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 from typing import Any

@@ -8,7 +8,7 @@ import numpy as np
 
 from tinygrad_cnn.ops import pointwise
 from tinygrad_cnn.tensors.arguments import (
-    VALUE_TYPES,
+    VALUES,
     Function,
     Value,
     as_mask,
@@ -41,10 +41,10 @@ def function_of(method: Function) -> Function:
 
 def _beside(name: str, value: Any, other: Any) -> Tensor:
     """A number or an ndarray as a tensor, where it is the first of two operands: `pow(2, x)`."""
-    if isinstance(value, np.ndarray) and isinstance(other, VALUE_TYPES):
+    if isinstance(value, np.ndarray) and isinstance(other, VALUES):
         return wrap(np.array(value, order="C"))
     takes_it = name in _TAKE_TWO_NUMBERS or (name in _TAKE_A_NUMBER and isinstance(other, Tensor))
-    if not (takes_it and isinstance(value, VALUE_TYPES)):
+    if not (takes_it and isinstance(value, VALUES)):
         raise not_a_tensor(name, value)
     return wrap(np.array(value, result_type(value, other).numpy))
 

@@ -1,7 +1,5 @@
 """Random tensors. They come from `generator`, or else from the one that `manual_seed` seeds."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, Unpack

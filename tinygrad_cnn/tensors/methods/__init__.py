@@ -2,3 +2,16 @@
 
 Most check their arguments, settle dtypes and then call an op, which records itself.
 """
+
+from tinygrad_cnn.tensors.copying import Copying
+from tinygrad_cnn.tensors.methods.filling import Filling
+from tinygrad_cnn.tensors.methods.operators import Operators
+from tinygrad_cnn.tensors.methods.ordering import Ordering
+from tinygrad_cnn.tensors.methods.printing import Printing
+from tinygrad_cnn.tensors.state import TensorT
+
+
+class PyTorchMethods(
+    Operators[TensorT], Filling[TensorT], Ordering[TensorT], Copying[TensorT], Printing[TensorT]
+):
+    """All the families. These five inherit the others, each from those that it builds on."""

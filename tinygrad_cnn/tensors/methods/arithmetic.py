@@ -1,7 +1,5 @@
 """Arithmetic on two or three tensors, element by element, with broadcasting."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

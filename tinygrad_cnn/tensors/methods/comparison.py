@@ -1,7 +1,5 @@
 """Comparisons and logic. The results are bools, which have no gradient."""
 
-from __future__ import annotations
-
 import math
 
 from tinygrad_cnn.errors import InputError

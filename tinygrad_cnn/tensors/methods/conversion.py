@@ -1,7 +1,5 @@
 """A tensor in another dtype, on another device, or as a NumPy array."""
 
-from __future__ import annotations
-
 import builtins
 from typing import Any, NamedTuple
 
@@ -15,7 +13,7 @@ from tinygrad_cnn.ops import pointwise
 from tinygrad_cnn.ops.transfer import to_cpu, to_gpu
 from tinygrad_cnn.tensors import devices, dtypes
 from tinygrad_cnn.tensors.aliasing import layout
-from tinygrad_cnn.tensors.arguments import checked_tensor, result_type
+from tinygrad_cnn.tensors.arguments import NUMBERS, checked_tensor, result_type
 from tinygrad_cnn.tensors.methods.facts import Facts
 from tinygrad_cnn.tensors.state import State, TensorT
 
@@ -25,8 +23,6 @@ class MemoryFormat(NamedTuple):
 
     name: str
 
-
-_NUMBERS = (float, int)
 
 channels_last = MemoryFormat("channels_last")
 contiguous_format = MemoryFormat("contiguous_format")
@@ -39,7 +35,7 @@ class Conversion(Facts[TensorT]):
     def _promoted(self, other: Any, floating: builtins.bool = False) -> tuple[Any, Any]:
         """This tensor and an operand in their common dtype; with `floating`, a floating one."""
         dtype = self.array.dtype
-        same = other.array.dtype is dtype if isinstance(other, State) else type(other) in _NUMBERS
+        same = other.array.dtype is dtype if isinstance(other, State) else type(other) in NUMBERS
         if same and dtype.kind == "f":
             return self, other
         common = result_type(self, other)

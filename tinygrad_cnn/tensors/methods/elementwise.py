@@ -1,7 +1,5 @@
 """Functions of one tensor, element by element. Their gradients are in `ops/pointwise.py`."""
 
-from __future__ import annotations
-
 from tinygrad_cnn.ops import pointwise
 from tinygrad_cnn.tensors.methods.comparison import Comparison
 from tinygrad_cnn.tensors.state import TensorT

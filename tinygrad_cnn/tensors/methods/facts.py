@@ -1,7 +1,5 @@
 """A tensor's shape, dtype and device, and its elements as Python numbers."""
 
-from __future__ import annotations
-
 import operator
 from typing import Any, overload
 

@@ -1,7 +1,5 @@
 """Filling a tensor with given or random values, and drawing from its probabilities."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np

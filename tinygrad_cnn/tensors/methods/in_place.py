@@ -1,7 +1,5 @@
 """Methods that end in `_` write their result into the tensor itself, and return it."""
 
-from __future__ import annotations
-
 from typing import Self
 
 from tinygrad_cnn.tensors.aliasing.editing import edit

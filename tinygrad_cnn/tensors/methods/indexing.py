@@ -1,7 +1,5 @@
 """Reading and writing the elements that index tensors or masks choose."""
 
-from __future__ import annotations
-
 import math
 import operator
 from typing import Any, Self

@@ -1,7 +1,5 @@
 """What is written between square brackets, checked and put in the form that the ops take."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Sequence
 from types import EllipsisType

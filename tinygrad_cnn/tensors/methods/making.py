@@ -1,7 +1,5 @@
 """`Tensor(...)`, and new tensors with the dtype and the device of an old one."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, Unpack
 

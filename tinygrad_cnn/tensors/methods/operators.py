@@ -1,7 +1,5 @@
 """Python's operators, beyond the three in `core.py`, and NumPy's when it meets a tensor."""
 
-from __future__ import annotations
-
 import operator
 from typing import Any, Self
 
@@ -11,7 +9,7 @@ from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.ops import pointwise
 from tinygrad_cnn.tensors.aliasing import layout
 from tinygrad_cnn.tensors.aliasing.editing import edit
-from tinygrad_cnn.tensors.arguments import VALUE_TYPES, Value, declined
+from tinygrad_cnn.tensors.arguments import VALUES, Value, declined
 from tinygrad_cnn.tensors.methods.in_place import InPlace
 from tinygrad_cnn.tensors.methods.products import Products
 from tinygrad_cnn.tensors.state import State, TensorT
@@ -29,46 +27,46 @@ class Operators(InPlace[TensorT], Products[TensorT]):
     """Each operator is the method of the same meaning."""
 
     def __truediv__(self, other: Value) -> TensorT:
-        return self.div(other) if isinstance(other, VALUE_TYPES) else declined(other)
+        return self.div(other) if isinstance(other, VALUES) else declined(other)
 
     def __floordiv__(self, other: Value) -> TensorT:
-        return self.floor_divide(other) if isinstance(other, VALUE_TYPES) else declined(other)
+        return self.floor_divide(other) if isinstance(other, VALUES) else declined(other)
 
     def __mod__(self, other: Value) -> TensorT:
-        return self.remainder(other) if isinstance(other, VALUE_TYPES) else declined(other)
+        return self.remainder(other) if isinstance(other, VALUES) else declined(other)
 
     def __pow__(self, other: Value) -> TensorT:
-        return self.pow(other) if isinstance(other, VALUE_TYPES) else declined(other)
+        return self.pow(other) if isinstance(other, VALUES) else declined(other)
 
     def __matmul__(self, other: Value) -> TensorT:
-        return self.matmul(other) if isinstance(other, VALUE_TYPES) else declined(other)
+        return self.matmul(other) if isinstance(other, VALUES) else declined(other)
 
     def __eq__(self, other: Any) -> TensorT:
-        return self.eq(other) if isinstance(other, VALUE_TYPES) else declined(other)
+        return self.eq(other) if isinstance(other, VALUES) else declined(other)
 
     def __ne__(self, other: Any) -> TensorT:
-        return self.ne(other) if isinstance(other, VALUE_TYPES) else declined(other)
+        return self.ne(other) if isinstance(other, VALUES) else declined(other)
 
     def __lt__(self, other: Value) -> TensorT:
-        return self.lt(other) if isinstance(other, VALUE_TYPES) else declined(other)
+        return self.lt(other) if isinstance(other, VALUES) else declined(other)
 
     def __le__(self, other: Value) -> TensorT:
-        return self.le(other) if isinstance(other, VALUE_TYPES) else declined(other)
+        return self.le(other) if isinstance(other, VALUES) else declined(other)
 
     def __gt__(self, other: Value) -> TensorT:
-        return self.gt(other) if isinstance(other, VALUE_TYPES) else declined(other)
+        return self.gt(other) if isinstance(other, VALUES) else declined(other)
 
     def __ge__(self, other: Value) -> TensorT:
-        return self.ge(other) if isinstance(other, VALUE_TYPES) else declined(other)
+        return self.ge(other) if isinstance(other, VALUES) else declined(other)
 
     def __and__(self, other: Value) -> TensorT:
-        return self.bitwise_and(other) if isinstance(other, VALUE_TYPES) else declined(other)
+        return self.bitwise_and(other) if isinstance(other, VALUES) else declined(other)
 
     def __or__(self, other: Value) -> TensorT:
-        return self.bitwise_or(other) if isinstance(other, VALUE_TYPES) else declined(other)
+        return self.bitwise_or(other) if isinstance(other, VALUES) else declined(other)
 
     def __xor__(self, other: Value) -> TensorT:
-        return self.bitwise_xor(other) if isinstance(other, VALUE_TYPES) else declined(other)
+        return self.bitwise_xor(other) if isinstance(other, VALUES) else declined(other)
 
     __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
     __hash__ = object.__hash__  # by identity, although == compares elements
@@ -86,7 +84,7 @@ class Operators(InPlace[TensorT], Products[TensorT]):
         return self
 
     def _reflected(self, op: Any, other: Any, floating: bool = False) -> Any:
-        if not isinstance(other, VALUE_TYPES):
+        if not isinstance(other, VALUES):
             return declined(other)
         return op(*self._promoted(other, floating)[::-1])
 

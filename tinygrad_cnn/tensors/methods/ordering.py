@@ -1,7 +1,5 @@
 """Largest, smallest and sorted elements."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A tensor as text, in PyTorch's form."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

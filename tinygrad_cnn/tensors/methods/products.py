@@ -1,7 +1,5 @@
 """Matrix products, and the little linear algebra that regression needs."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

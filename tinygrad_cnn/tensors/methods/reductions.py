@@ -1,7 +1,5 @@
 """Sums, means, spreads and norms over some or all axes."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

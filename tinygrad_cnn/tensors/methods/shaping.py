@@ -1,7 +1,5 @@
 """The same elements in another shape or order. Most results are views, as in PyTorch."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any, Self

@@ -1,7 +1,5 @@
 """Square brackets, and other ways to take a tensor apart."""
 
-from __future__ import annotations
-
 import itertools
 import operator
 from collections.abc import Iterator

@@ -1,14 +1,12 @@
 """Whether a tensor is on the tape, and what becomes of its gradient."""
 
-from __future__ import annotations
-
 import weakref
 from collections.abc import Callable
 from typing import Any, Self
 
 from tinygrad_cnn.engine import Node
 from tinygrad_cnn.engine.formulas.tape import Tape
-from tinygrad_cnn.errors import GradientError, InputError
+from tinygrad_cnn.errors import GradientError
 from tinygrad_cnn.tensors import dtypes
 from tinygrad_cnn.tensors.aliasing import layout
 from tinygrad_cnn.tensors.arguments import checked_tensor
@@ -19,9 +17,8 @@ from tinygrad_cnn.tensors.state import State, TensorT
 
 
 class Tracking(Conversion[TensorT]):
-    """`requires_grad`, `grad`, hooks and `data`."""
+    """`requires_grad`, hooks and `data`."""
 
-    _grad: TensorT | None = None
     _resting_node: Node | None = None  # a frozen leaf's node, where its hooks wait for a thaw
 
     @property
@@ -52,20 +49,6 @@ class Tracking(Conversion[TensorT]):
         node = Node(self.array)
         node.keeper, node.hooks = weakref.ref(self), earlier.hooks if earlier else None
         return node
-
-    @property
-    def grad(self) -> TensorT | None:
-        """The sum of what `backward()` calls have sent here, or None before the first."""
-        return self._grad
-
-    @grad.setter
-    def grad(self, value: TensorT | None) -> None:
-        if value is not None:
-            pair = checked_tensor("grad", value), self
-            given, own = ((t.array.shape, t.dtype, str(t.device)) for t in pair)
-            if given != own:
-                raise InputError(f"a gradient {given} does not fit a tensor {own}")
-        self._grad = value
 
     def retain_grad(self) -> None:
         """Keep a `.grad` on this tensor too, although it is not a leaf."""
