@@ -16,7 +16,7 @@ def main() -> None:
     )
     parser.add_argument("--rounds", type=int, default=3, help="processes for each library (3)")
     parser.add_argument("--data", type=Path, default="data", help="holds MNIST/raw/ (data)")
-    parser.add_argument("--write", action="store_true", help="update docs/performance.md")
+    parser.add_argument("--write", action="store_true", help="update the results in the docs")
     args = parser.parse_args()
 
     groups = args.groups or list(GROUPS)

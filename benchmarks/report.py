@@ -12,8 +12,9 @@ from tinygrad_cnn import get_num_threads
 
 Results = dict[str, list[Row]]
 
-PAGE = ROOT / "docs" / "performance.md"
-CHART = ROOT / "docs" / "images" / "performance.png"
+USER_PAGE, OUR_PAGE = ROOT / "docs" / "performance.md", ROOT / "benchmarks" / "README.md"
+CHART = ROOT / "benchmarks" / "results.png"
+FOR_USERS = ("train", "script", "varied", "inference", "numpy", "memory", "start_up")
 BEGIN, END = "<!-- results: python -m benchmarks --write -->", "<!-- end of results -->"
 BLUE, AMBER, RED = "#2b6cb0", "#d69e2e", "#c53030"
 BEHIND_TEXT = {"color": "white", "pad": 0}
@@ -36,9 +37,9 @@ def machine() -> str:
     return text
 
 
-def table(group: str, rows: list[Row]) -> str:
-    """One group's rows. A ratio short of the goal is in bold."""
-    title, goal, _ = GROUPS[group]
+def table(group: str, rows: list[Row], with_goal: bool = True) -> str:
+    """One group's rows. A ratio short of the goal, or else below 1, is in bold."""
+    title, goal = GROUPS[group].title, GROUPS[group].goal if with_goal else None
     heading = f"{title} (goal: {goal:.3g}×)" if goal else title
     cells = [[heading, "tinygrad_cnn", "PyTorch", "Ratio"]]
     for row in rows:
@@ -79,20 +80,24 @@ def _ratios(rows: list[Row]) -> list[float]:
 
 
 def write(results: Results) -> None:
-    """Replace the results in the performance page, and its chart."""
+    """Replace the results on both pages, and the chart."""
     draw(results, CHART)
+    _replace(USER_PAGE, machine(), *(table(g, results[g], with_goal=False) for g in FOR_USERS))
     sweep = sorted(results["sweep"], key=lambda row: row.ratio or 0)
-    parts = [
-        machine(),
-        f"![PyTorch's time over this package's, for each row](images/{CHART.name})",
-        *(table(group, rows) for group, rows in results.items() if group != "sweep"),
+    _replace(
+        OUR_PAGE,
+        f"![PyTorch's time over this package's, for each row]({CHART.name})",
+        *(table(g, rows) for g, rows in results.items() if g not in (*FOR_USERS, "sweep")),
         sweep_summary(sweep),
         "<details><summary>The whole sweep, worst first</summary>",
         table("sweep", sweep),
         "</details>",
-    ]
-    before, rest = PAGE.read_text("utf-8").split(BEGIN)
-    PAGE.write_text(before + "\n\n".join([BEGIN, *parts, END]) + rest.split(END)[1], "utf-8")
+    )
+
+
+def _replace(page: Path, *parts: str) -> None:
+    before, rest = page.read_text("utf-8").split(BEGIN)
+    page.write_text(before + "\n\n".join([BEGIN, *parts, END]) + rest.split(END)[1], "utf-8")
 
 
 def draw(results: Results, path: Path) -> None:

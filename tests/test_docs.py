@@ -11,7 +11,7 @@ import tinygrad_cnn as tg
 ROOT = Path(__file__).parent.parent
 PAGES = {
     str(path.relative_to(ROOT)): path.read_text(encoding="utf-8")
-    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+    for path in [*sorted(ROOT.glob("*.md")), ROOT / "benchmarks/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 }
 
 
@@ -43,3 +43,18 @@ def test_the_tensor_reference_lists_only_what_exists():
         for name in re.findall(r"`([\w.]+)`", "".join(rows)) if "Beyond" not in title else []:
             for owner in owners.get(title, [tg]):
                 assert operator.attrgetter(name)(owner) is not None
+
+
+def test_the_guided_reading_quotes_the_source():
+    """Each excerpt follows a link to its file. Between two `...`, its lines are consecutive."""
+    page = PAGES["docs/core.md"]
+    excerpts = re.findall(r"\]\(\.\./([^)]+\.py)\):\n\n```py\n(.*?)\n```", page, re.DOTALL)
+    assert len(excerpts) == page.count("```py\n") > 10
+    for path, excerpt in excerpts:
+        source = (ROOT / path).read_text(encoding="utf-8")
+        rest = "\n".join(map(str.strip, source.splitlines())) + "\n"
+        for piece in excerpt.split("\n...\n"):
+            lines = "\n".join(map(str.strip, piece.splitlines()))
+            _, found, rest = rest.partition(f"\n{lines}\n")
+            assert found, f"{path} no longer has:\n{piece}"
+            rest = "\n" + rest

@@ -44,15 +44,20 @@ def test_a_table_marks_what_falls_short():
 
 
 def test_writing_replaces_the_results_and_keeps_the_prose(tmp_path, monkeypatch, torch):
-    text = report.PAGE.read_text("utf-8")
-    monkeypatch.setattr(report, "PAGE", tmp_path / "page.md")
+    texts = {name: getattr(report, name).read_text("utf-8") for name in ("USER_PAGE", "OUR_PAGE")}
     monkeypatch.setattr(report, "CHART", tmp_path / "chart.png")
-    report.PAGE.write_text(text, "utf-8")
-    report.write({group: [Row("a loss, small", 2.0, 1.0)] for group in GROUPS})
-    before, rest = report.PAGE.read_text("utf-8").split(report.BEGIN)
-    results, after = rest.split(report.END)
-    assert text.startswith(before) and text.endswith(after)
-    assert results.count("**0.50×**") == len(GROUPS)
+    for name, text in texts.items():
+        monkeypatch.setattr(report, name, tmp_path / name)
+        (tmp_path / name).write_text(text, "utf-8")
+    report.write({group: [Row("slower, small", 2.0, 1.0)] for group in GROUPS})
+    rows = 0
+    for name, text in texts.items():
+        before, rest = (tmp_path / name).read_text("utf-8").split(report.BEGIN)
+        results, after = rest.split(report.END)
+        assert text.startswith(before) and text.endswith(after)
+        assert ("goal" in results) == (name == "OUR_PAGE")
+        rows += results.count("**0.50×**")
+    assert rows == len(GROUPS)
     assert report.CHART.read_bytes().startswith(b"\x89PNG")
 
 
