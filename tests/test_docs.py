@@ -11,7 +11,11 @@ import tinygrad_cnn as tg
 ROOT = Path(__file__).parent.parent
 PAGES = {
     str(path.relative_to(ROOT)): path.read_text(encoding="utf-8")
-    for path in [*sorted(ROOT.glob("*.md")), ROOT / "benchmarks/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+    for path in [
+        *sorted(ROOT.glob("*.md")),
+        ROOT / "benchmarks/README.md",
+        *sorted(ROOT.glob("docs/**/*.md")),
+    ]
 }
 
 

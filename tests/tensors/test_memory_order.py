@@ -133,4 +133,11 @@ def test_a_deep_copy_keeps_views_tied(reorder):
 def test_a_deep_copy_of_a_numpy_view_has_its_values():
     array = np.arange(12.0).reshape(3, 4)
     for view in array[:, ::2], array[::-1], array.T, np.broadcast_to(array[0], (2, 4)), array[:0]:
-        assert copy.deepcopy(tg.from_numpy(view)).tolist() == view.tolist()
+        tensor = tg.from_numpy(view)
+        twins = copy.deepcopy([tensor, tensor[1:], tensor.t()])
+        assert [t.tolist() for t in twins] == [view.tolist(), view[1:].tolist(), view.T.tolist()]
+
+
+def test_a_deep_copy_of_one_row_does_not_copy_the_others():
+    row = copy.deepcopy(tg.ones(1000, 3)[7])
+    assert row.tolist() == [1, 1, 1] and row.array.base is None

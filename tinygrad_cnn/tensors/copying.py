@@ -9,7 +9,7 @@ from tinygrad_cnn.errors import GradientError
 from tinygrad_cnn.kernels.arrays import Array, array_module
 from tinygrad_cnn.tensors.aliasing import layout
 from tinygrad_cnn.tensors.methods.making import Making
-from tinygrad_cnn.tensors.state import TensorT
+from tinygrad_cnn.tensors.state import Memory, TensorT
 
 
 class Copying(Making[TensorT]):
@@ -26,8 +26,9 @@ class Copying(Making[TensorT]):
         """Tensors that share memory get copies that do. A Parameter starts clean and alone."""
         if not self.is_leaf:
             raise GradientError("only a leaf can be deep-copied; use detach().clone()")
-        values = self.detach().clone() if self._copied_alone else _sharing_copy(self, memo)
-        twin = memo[id(self)] = _rebuilt(type(self), values, self.requires_grad)
+        twin = memo[id(self)] = _rebuilt(type(self), self.array.copy(), self.requires_grad)
+        if self.memory.whole is not None and not self._copied_alone:
+            memo.setdefault(id(self.memory), _Ties(self.memory)).add(self, twin)
         vars(twin).update(copy.deepcopy(self._attributes(), memo))
         twin._grad = None if self._copied_alone else copy.deepcopy(self.grad, memo)
         return twin
@@ -47,23 +48,32 @@ def _rebuilt(kind: Any, values: Any, requires_grad: bool) -> Any:
     return tensor
 
 
-def _sharing_copy(tensor: Any, memo: dict[int, Any]) -> Any:
-    """The view that `tensor` is of its memory, taken of the one copy that is made of that."""
-    layout.settle(tensor)
-    array, memory = tensor.array, tensor.memory
-    whole = array if memory.whole is None else memory.whole
-    if not array.size or min(whole.strides, default=0) < 0:  # PyTorch has no such tensors
-        return tensor.detach().clone()
-    strided = array_module(array).lib.stride_tricks.as_strided
-    if id(memory) not in memo:
-        reach = sum((n - 1) * step for n, step in zip(whole.shape, whole.strides, strict=True))
-        flat = strided(whole, (reach // whole.itemsize + 1,), (whole.itemsize,)).copy()
-        memo[id(memory)] = tensor._wrap(flat), memory  # the second keeps the id in use
-    owner, start = memo[id(memory)][0], (_address(array) - _address(whole)) // array.itemsize
-    twin = tensor._wrap(strided(owner.array[start:], array.shape, array.strides))
-    owner.memory.doubtful = memory.doubtful
-    layout.share(twin, owner, twin.array)
-    return twin
+class _Ties:
+    """The tensors of one memory that one `deepcopy` meets. A lone one needs no more than itself."""
+
+    def __init__(self, memory: Memory) -> None:
+        self.memory = memory
+        self.pairs: list[tuple[Any, Any]] = []
+        self.owner: Any = None  # a flat copy of the whole memory
+
+    def add(self, tensor: Any, twin: Any) -> None:
+        """From the second on, each twin becomes the view of `owner` that its tensor is."""
+        self.pairs.append((tensor, twin))
+        if self.owner is None and len(self.pairs) < 2:
+            return
+        layout.settle(tensor)
+        whole: Any = self.memory.whole
+        if not whole.size or min(whole.strides, default=0) < 0:  # PyTorch has no such tensors
+            return
+        strided, itemsize = array_module(whole).lib.stride_tricks.as_strided, whole.itemsize
+        if self.owner is None:
+            reach = sum((n - 1) * step for n, step in zip(whole.shape, whole.strides, strict=True))
+            self.owner = tensor._wrap(strided(whole, (reach // itemsize + 1,), (itemsize,)).copy())
+        while self.pairs:
+            tensor, twin = self.pairs.pop()
+            start = (_address(tensor.array) - _address(whole)) // itemsize
+            twin.array = strided(self.owner.array[start:], tensor.shape, tensor.array.strides)
+            layout.share(twin, self.owner, twin.array)
 
 
 def _address(array: Array) -> int:

@@ -29,8 +29,9 @@ from tinygrad_cnn.tensors.state import State, TensorT, View
 
 # PyTorch holds these ops' results in C order; the second group's, unless channels come last.
 _C_ORDER = {"contiguous", "gather", "linear", "matmul", "im2col", "col2im"}
-_C_ORDER |= {"cumsum", "log_softmax", "softmax"}
+_C_ORDER |= {"cumsum", "log_softmax", "softmax", "sum", "mean"}
 _IMAGE_ORDER = {"conv2d", "conv2d_input_grad", "max_pool2d", "min_pool2d", "avg_pool2d"}
+_IMAGE_ORDER |= {"batch_norm", "frozen_batch_norm", "cat", "pad", "resample"}
 
 
 def claimed(tensor: State[Any]) -> Array:
@@ -98,17 +99,18 @@ def pass_order_on(result: TensorT, name: str, *inputs: State[Any]) -> TensorT:
     """Let a new `result` of the op `name` claim the order that PyTorch is likely to give it."""
     if result.array.ndim < 2 or name in _C_ORDER or result._view:
         return result
-    for tensor in filter(_is_permuted, inputs):
-        order = claimed(tensor)
-        if name in _IMAGE_ORDER and not (is_doubtful(tensor) or _channels_come_last(order)):
-            continue
-        order = np.empty_like(order, result.array.dtype, shape=result.array.shape)
+    permuted = [tensor for tensor in inputs if _is_permuted(tensor)]
+    if name in _IMAGE_ORDER:
+        permuted = [t for t in permuted if is_doubtful(t) or _channels_come_last(t._layout)]
+    if permuted:
+        array = result.array
+        leader = next((t for t in inputs if t.array.shape == array.shape), permuted[0])
+        order = np.empty_like(claimed(leader), array.dtype, shape=array.shape)
         result.memory.doubtful = True
-        if order.strides == result.array.strides:
-            result._layout = result.array
+        if order.strides == array.strides:
+            result._layout = array
         else:
             result._layout = result.memory.ordered = order
-        break
     return result
 
 
@@ -153,7 +155,9 @@ def _is_permuted(tensor: State[Any]) -> bool:
 
 
 def _channels_come_last(images: Array) -> bool:
-    return images.shape[1] == 1 or images.strides[1] <= max(images.strides[2:])
+    return images.ndim > 3 and (
+        images.shape[1] == 1 or images.strides[1] <= max(images.strides[2:])
+    )
 
 
 def can_view(array: Array | None, shape: Shape) -> bool:
