@@ -17,8 +17,9 @@ from tinygrad_cnn.tensors import Tensor
 ALL, UNKNOWN = math.inf, math.nan
 
 # Ops whose every result comes from one element of each input, by family and by name.
-ELEMENTWISE = {"pointwise", "activations", "dropout", "broadcasting"}
-COPYING = {"eq", "ne", "lt", "le", "frozen_batch_norm", "pad", "cat", "contiguous", "flip"}
+ELEMENTWISE_FAMILIES = {"pointwise", "activations", "dropout"}
+COPYING = {"cast", "expand", "pad", "cat", "contiguous", "flip"}
+ELEMENTWISE_OPS = {"eq", "ne", "lt", "le", "frozen_batch_norm", *COPYING}
 SLIDING = {"conv2d", "max_pool2d", "min_pool2d", "avg_pool2d"}
 
 
@@ -70,7 +71,7 @@ def _after(op: Op, settings: dict[str, Any], x: Tensor, shape: Shape, reach: Rea
     name, family = op.name, op.forward.__module__.rpartition(".")[2]
     if size == ALL:
         return reach
-    if name in COPYING or family in ELEMENTWISE:
+    if family in ELEMENTWISE_FAMILIES or name in ELEMENTWISE_OPS:
         if axis is None or shape == x.shape:
             return reach
         return Reach(size, jump, axis + len(shape) - x.ndim)

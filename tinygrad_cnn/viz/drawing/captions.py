@@ -110,8 +110,8 @@ def _gradient(story: Story, card: Card, parameter: Value) -> str:
 
 
 def _worked(story: Story, card: Card, flow: Flow) -> Flow:
-    """The flow that did the arithmetic, where a layer's reshapes only handed it on."""
-    onward = story.backward.only_flow_to(flow.sender) if flow.sender.op_name == "reshape" else None
+    """The flow that did the arithmetic, where a layer's reshapes or casts only handed it on."""
+    onward = story.backward.only_flow_to(flow.sender) if flow.sender.only_hands_on else None
     return _worked(story, card, onward) if onward and onward.sender in card.values else flow
 
 
@@ -123,7 +123,7 @@ def caption(story: Story, link: Link, opened: bool) -> Caption | None:
     card, last = link.user, link.flows[-1]
     first = next(flow for v in reversed(card.values) for flow in story.backward.sent[v])
     steps = str(last.step) if first.step == last.step else f"{first.step}–{last.step}"
-    work = sum(value.op_name != "reshape" for value in card.values)  # Conv1d has one such step
+    work = sum(not value.only_hands_on for value in card.values)
     if first.step == last.step or (card.call and work == 1):
         flows = [_worked(story, card, flow) for flow in link.flows]
         rules = [story.rule(flow, by_role=card.call is not None) for flow in flows]

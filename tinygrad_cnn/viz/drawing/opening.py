@@ -87,7 +87,7 @@ def chosen(story: Story, wanted: Any) -> tuple[set[Module], set[Value]]:
         for call in value.calls:
             steps[call.module].append((value, call))
             steps[call.path].append((value, call))
-    sizes = Counter(call for v in story.values if v.op_name != "reshape" for call in v.calls)
+    sizes = Counter(call for v in story.values if not v.only_hands_on for call in v.calls)
     for subject in wanted if isinstance(wanted, list | tuple | set) else [wanted]:
         inside = steps.get(subject) if isinstance(subject, Module | str) else None
         for value, layer in inside or [(_result(story, subject), None)]:
@@ -96,7 +96,7 @@ def chosen(story: Story, wanted: Any) -> tuple[set[Module], set[Value]]:
                 taken_apart.add(value)
                 if around and sizes[around[-1]] == 1:
                     around = around[:-1]  # a layer that is just this op keeps its card and name
-            elif value.op_name == "reshape":  # which is no reason to open its own layer
+            elif value.only_hands_on:  # which is no reason to open its own layer
                 around = around[:-1]
             modules.update(outer.module for outer in around)
     return modules, taken_apart
@@ -105,11 +105,9 @@ def chosen(story: Story, wanted: Any) -> tuple[set[Module], set[Value]]:
 def _result(story: Story, subject: Any) -> Value:
     """The convolution or pool that a tensor came from."""
     result = story.find(subject)
-    if result and result.op_name == "reshape":  # as F.conv1d ends with
-        result = result.inputs[0]
-    if result not in story.values or not (result and can_open(result)):
+    if not (result and result.origin in story.values and can_open(result.origin)):
         raise InputError(
             f"cannot open {subject!r:.60}: expected a layer of this trace, its name, "
             "or the result of a convolution or pool"
         )
-    return result
+    return result.origin

@@ -12,7 +12,7 @@ from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.viz import rendering
 from tinygrad_cnn.viz.explaining import explanation_picture
 from tinygrad_cnn.viz.explaining.replay import Index, Slope, finite_difference
-from tinygrad_cnn.viz.explaining.shares import FILTERS, Shares, largest_first
+from tinygrad_cnn.viz.explaining.shares import FILTERS, Shares, largest_first, take_apart
 from tinygrad_cnn.viz.recording.records import Flow, Value
 from tinygrad_cnn.viz.rendering import Graph
 from tinygrad_cnn.viz.style import printable
@@ -53,13 +53,13 @@ class Explanation(rendering.Displayed):
         self.total = float(gradient[self.index])
         self.flows = story.backward.received[value]
         self.subject = indexed(story.partial(value), self.index)
-        self._shares: dict[int, Shares] = {}
+        self._shares: dict[int, Shares | None] = {}
 
     def shares(self, flow: Flow) -> Shares | None:
-        """An edge's products. A custom Function's backward cannot be taken apart."""
-        if not flow.sender.is_custom and id(flow) not in self._shares:
-            self._shares[id(flow)] = Shares(self.story, flow, self.index)
-        return self._shares.get(id(flow))
+        """An edge's products. None for a custom Function, or a rule that needs NumPy arrays."""
+        if id(flow) not in self._shares:
+            self._shares[id(flow)] = take_apart(self.story, flow, self.index)
+        return self._shares[id(flow)]
 
     @cached_property
     def terms(self) -> list[Term]:
@@ -102,7 +102,8 @@ class Explanation(rendering.Displayed):
         worked = shares.flow if shares else flow
         step = f"Step {worked.step}: {story.definition(worked.sender)}"
         if worked is not flow:
-            step += f", with {story.names[self.value]} rearranged as {story.names[worked.receiver]}"
+            verb = "converted to" if flow.sender.op_name == "cast" else "rearranged as"
+            step += f", with {story.names[self.value]} {verb} {story.names[worked.receiver]}"
         if shares is None:
             how = f"the result of {story.rule(flow)}"
         elif shares.role[0] in ("max_pool2d", "min_pool2d"):

@@ -13,7 +13,7 @@ from tinygrad_cnn.viz.recording.records import Flow
 from tinygrad_cnn.viz.telling.phrases import quietly
 from tinygrad_cnn.viz.telling.story import Story
 
-REARRANGING = ("reshape", "permute", "transpose")
+REARRANGING = ("reshape", "permute", "transpose", "cast")
 FILTERS = (("conv2d", "weight"), ("conv2d_input_grad", "weight"))  # the second is transposed
 
 
@@ -21,39 +21,31 @@ def _tensor(array: Array) -> Tensor:
     return wrap(array.astype(np.float64) if array.dtype.kind == "f" else array.copy())
 
 
-def _local_derivatives(flow: Flow, index: Index) -> Array:
-    """∂ sender[i] / ∂ receiver[index], for every i.
+def _local_derivatives(flow: Flow, index: Index) -> Array | None:
+    """∂ sender[i] / ∂ receiver[index], for every i; None if the rule cannot be taken apart.
 
     A rule is linear in the upstream gradient, and these are its coefficients. So differentiating
     the op's own rule gives them for any op. For a convolution's weight they are the shifted input.
     """
+    if flow.sender.is_custom:
+        return None
     upstream = wrap(np.zeros(flow.sender.array.shape)).requires_grad_()
-    with enable_grad():
-        sent = flow.sender.run_rule(flow.position, upstream, _tensor)
-        if sent.shape != flow.gradient.shape:
-            sent = sum_to(sent, flow.gradient.shape)
-        (local,) = autograd.grad(sent[index], upstream)
-    assert local is not None
-    return local.array
+    try:
+        with enable_grad():
+            sent = flow.sender.run_rule(flow.position, upstream, _tensor)
+            (local,) = autograd.grad(sum_to(sent, flow.gradient.shape)[index], upstream)
+    except (AttributeError, TypeError, ValueError, RuntimeError):  # a rule for NumPy arrays only
+        return None
+    return None if local is None else local.array
 
 
 class Shares:
     """The elements of the sender that the number at `index` fed, and what each sent back.
 
-    `region` is the box around them. `upstream`, `local` and `products` are cut to it. A reshape or
-    transpose explains nothing, so `flow` and `index` move on to the step that did the arithmetic.
+    `region` is the box around them. `upstream`, `local` and `products` are cut to it.
     """
 
-    @unobserved()
-    @quietly
-    def __init__(self, story: Story, flow: Flow, index: Index) -> None:
-        local = _local_derivatives(flow, index)
-        while flow.sender.op_name in REARRANGING:
-            onward = story.backward.only_flow_to(flow.sender)
-            if onward is None or onward.sender.is_custom:
-                break
-            flow, index = onward, tuple(np.argwhere(local)[0].tolist())
-            local = _local_derivatives(flow, index)
+    def __init__(self, story: Story, flow: Flow, index: Index, local: Array) -> None:
         self.flow, self.index = flow, index
         assert flow.sender.op is not None
         self.role = flow.sender.op.name, flow.sender.op.parameter(flow.position)
@@ -81,6 +73,19 @@ class Shares:
     def place(self, offset: tuple[int, ...]) -> Index:
         """The sender's index for a position inside the region."""
         return tuple(int(part.start + i) for part, i in zip(self.region, offset, strict=False))
+
+
+@unobserved()
+@quietly
+def take_apart(story: Story, flow: Flow, index: Index) -> Shares | None:
+    """A reshape, transpose or cast explains nothing, so go on to the step that did the work."""
+    shares = None
+    while (local := _local_derivatives(flow, index)) is not None:
+        shares, onward = Shares(story, flow, index, local), story.backward.only_flow_to(flow.sender)
+        if not onward or flow.sender.op_name not in REARRANGING:
+            break
+        flow, index = onward, tuple(np.argwhere(local)[0].tolist())
+    return shares
 
 
 def largest_first(array: Array) -> Array:

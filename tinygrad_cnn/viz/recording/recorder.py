@@ -11,6 +11,7 @@ from tinygrad_cnn.autograd.anomaly import source_line
 from tinygrad_cnn.engine import Node, Observer, Op, mode
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.arrays import Array
+from tinygrad_cnn.ops.indexing import put
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.tensors.devices import on_host
 from tinygrad_cnn.viz.recording.naming import Namer
@@ -108,6 +109,9 @@ class Recorder(Observer):
             array, edits = np.asarray(op(inputs[0].array, *inputs[1:])), {}
         else:
             array, edits = self._copy(result), self._edits(args, inputs)
+        # An edit to a view reaches the memory first, and then the tape as a `put`.
+        if op is put and edits and _same(put(*(getattr(a, "array", a) for a in inputs)), array):
+            edits = {}
         origin = {"op": op, "args": inputs, "edits": edits, "extra": extra}
         self._add(result, array, calls=self._running, line=source_line(), **origin)
 

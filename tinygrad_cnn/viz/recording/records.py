@@ -58,6 +58,16 @@ class Value:
         """Whether a user's own `autograd.Function` computed it."""
         return hasattr(self.extra, "function")
 
+    @property
+    def only_hands_on(self) -> bool:
+        """Whether its op does no arithmetic, like the reshapes in Conv1d or float16's casts."""
+        return self.op_name in ("reshape", "cast")
+
+    @property
+    def origin(self) -> Value:
+        """The value that it is, but for reshapes and casts."""
+        return self.inputs[0].origin if self.only_hands_on else self
+
     def argument(self, name: str) -> Any:
         """The op's argument for the parameter `name`."""
         assert self.op is not None

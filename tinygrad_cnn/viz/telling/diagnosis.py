@@ -142,9 +142,9 @@ def _dead_relus(story: Story) -> Iterator[Finding]:
     for value in story.values:
         if value.op_name != "relu" or value.array.size < MIN_ALL_OFF:
             continue
-        x, source = np.atleast_2d(value.array_at(0)), value.inputs[0]
-        if source.op_name == "reshape" and source.inputs[0].op_name in ("linear", "conv2d"):
-            x = x.reshape(source.inputs[0].array.shape)  # where the units are axis 1
+        x, source = np.atleast_2d(value.array_at(0)), value.inputs[0].origin
+        if source.op_name in ("linear", "conv2d"):
+            x = x.reshape(source.array.shape)  # where the units are axis 1
         others = (0, *range(2, x.ndim))
         least, most = x.min(axis=others), x.max(axis=others)
         dead = most <= 0
