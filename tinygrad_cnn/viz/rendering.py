@@ -16,8 +16,7 @@ from typing import Any
 
 from tinygrad_cnn.engine.formulas.text import legible
 from tinygrad_cnn.errors import InputError
-
-FilePath = str | os.PathLike[str]
+from tinygrad_cnn.serialization.files import FilePath
 
 PICTURES = ("svg", "png", "pdf", "jpg", "jpeg")
 FORMATS = (*PICTURES, "dot", "gv")

@@ -12,7 +12,7 @@ from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn import Module
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.viz.probe import probe, run_layers
-from tinygrad_cnn.viz.receptive import ALL, ReceptiveFields
+from tinygrad_cnn.viz.receptive import ReceptiveFields
 from tinygrad_cnn.viz.recording.naming import named_tensors
 from tinygrad_cnn.viz.style import printable
 from tinygrad_cnn.viz.telling.phrases import times
@@ -31,9 +31,7 @@ class Row:
 
     def cells(self) -> list[str]:
         """The row as the table shows it."""
-        sides = [
-            "?" if math.isnan(n) else "all" if n == ALL else str(n) for n in self.receptive_field
-        ]
+        sides = [{"nan": "?", "inf": "all"}.get(n, n) for n in map(str, self.receptive_field)]
         field = sides[0] if set(sides) in ({"all"}, {"?"}) else "×".join(sides)
         shape = times(self.output_shape)
         return [printable(self.name), self.kind, shape, f"{self.parameters:,}", field]
@@ -64,9 +62,8 @@ def summary(model: Module, input_shape: Sequence[int], dtype: T.dtype | None = N
 
     The shape may leave the batch out, as (1, 28, 28) does. Give a `dtype` for integer input.
     """
-    if not isinstance(input_shape, Sequence) or not all(
-        isinstance(size, Integral) and size > 0 for size in input_shape
-    ):
+    is_sequence = isinstance(input_shape, Sequence)
+    if not (is_sequence and all(isinstance(size, Integral) and size > 0 for size in input_shape)):
         raise InputError(f"summary expects an input shape such as (1, 28, 28); got {input_shape!r}")
     return probe(model, T.zeros(tuple(input_shape), dtype=dtype), _summarize)
 

@@ -1,12 +1,10 @@
 """`trace`: record a forward and backward pass, and then print it, draw it or ask about it."""
 
-from __future__ import annotations
-
 import copy
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from tinygrad_cnn.engine import observing
 from tinygrad_cnn.errors import GradientError, InputError
@@ -55,7 +53,7 @@ class Trace(rendering.Displayed):
         self._block = ExitStack()
         self._stories: dict[Backward | None, Story] = {}
 
-    def __enter__(self) -> Trace:
+    def __enter__(self) -> Self:
         if self._recorder.namer.home:
             raise InputError("this trace is already recording; make a new one with viz.trace()")
         self._recorder.namer.home = sys._getframe(1)
@@ -68,7 +66,7 @@ class Trace(rendering.Displayed):
         self._recorder.namer.home = None
         self._stories.clear()
 
-    def __getitem__(self, number: int) -> Trace:
+    def __getitem__(self, number: int) -> Self:
         passes = self._recorder.traced_passes()
         if not -len(passes) <= number < len(passes):
             raise IndexError(f"there is no backward pass {number}; the trace has {len(passes)}")

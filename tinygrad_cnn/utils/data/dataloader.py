@@ -4,17 +4,14 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Generic
 
+# isort: off
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.errors import InputError, refuse_overrides
 from tinygrad_cnn.tensors import Generator
 from tinygrad_cnn.utils.data.collate import default_collate, default_convert
 from tinygrad_cnn.utils.data.dataset import (
-    Dataset,
-    IterableDataset,
-    Sample,
-    fetch_batch,
-    fetch_samples,
-)
+    Dataset, IterableDataset, Sample, fetch_batch, fetch_samples,
+)  # fmt: skip
 from tinygrad_cnn.utils.data.sampler import BatchSampler, RandomSampler, SequentialSampler
 
 
@@ -84,9 +81,8 @@ class DataLoader(Generic[Sample]):
         self.batch_size, self.drop_last = batch_size, drop_last
         self.sampler: Any = sampler
         self.batch_sampler = batch_sampler
-        self.collate_fn = collate_fn or (
-            default_convert if batch_sampler is None else default_collate
-        )
+        usual_collate = default_convert if batch_sampler is None else default_collate
+        self.collate_fn = collate_fn or usual_collate
         self.generator = generator
         self.num_workers = num_workers
         self.pin_memory = pin_memory

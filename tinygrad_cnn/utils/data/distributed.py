@@ -52,6 +52,5 @@ class DistributedSampler(Sampler[int]):
         if self.shuffle:
             generator = T.Generator().manual_seed(self.seed + self.epoch)
             order = T.randperm(len(order), generator=generator, device="cpu").tolist()
-        return itertools.islice(
-            itertools.cycle(order), self.rank, self.total_size, self.num_replicas
-        )
+        deck = itertools.cycle(order)
+        return itertools.islice(deck, self.rank, self.total_size, self.num_replicas)

@@ -10,16 +10,6 @@ from tinygrad_cnn.vision.datasets.sample import MNISTSample, load_mnist
 from tinygrad_cnn.vision.io import load_image
 
 __all__ = [
-    "CIFAR10",
-    "KMNIST",
-    "MNIST",
-    "DatasetNotFoundError",
-    "DownloadError",
-    "FakeData",
-    "FashionMNIST",
-    "ImageFolder",
-    "MNISTSample",
-    "VisionDataset",
-    "load_image",
-    "load_mnist",
-]
+    "CIFAR10", "KMNIST", "MNIST", "DatasetNotFoundError", "DownloadError", "FakeData",
+    "FashionMNIST", "ImageFolder", "MNISTSample", "VisionDataset", "load_image", "load_mnist",
+]  # fmt: skip

@@ -33,17 +33,8 @@ class CIFAR10(InMemoryDataset):
     train_list = [[f"data_batch_{number}"] for number in range(1, 6)]
     test_list = [["test_batch"]]  # In torchvision, a checksum follows each name.
     classes = [
-        "airplane",
-        "automobile",
-        "bird",
-        "cat",
-        "deer",
-        "dog",
-        "frog",
-        "horse",
-        "ship",
-        "truck",
-    ]
+        "airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck",
+    ]  # fmt: skip
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -84,12 +75,9 @@ class CIFAR10(InMemoryDataset):
     def _batches(self) -> list[tuple[Array, Array]]:
         if paths := self._unpacked():
             return [_read_batch(path) for path in paths]
-        names, folder, archive = (
-            self._names(),
-            Path(self.root, self.base_folder),
-            Path(self.root, self.filename),
-        )
+        names, archive = self._names(), Path(self.root, self.filename)
         if not archive.is_file():
+            folder = Path(self.root, self.base_folder)
             missing = [name for name in names if not (folder / name).is_file()]
             raise DatasetNotFoundError(
                 f"CIFAR10 was not found: {self.root} has no {self.filename}, and {folder} lacks "

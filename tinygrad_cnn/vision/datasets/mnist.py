@@ -64,9 +64,8 @@ class MNIST(InMemoryDataset):
         self.data = wrap(split.images)
         self.targets = None if split.labels is None else wrap(split.labels.astype(np.int64))
         if self.targets is None:
-            warnings.warn(
-                f"{split.path} has no label column, so each sample is an image alone", stacklevel=2
-            )
+            message = f"{split.path} has no label column, so each sample is an image alone"
+            warnings.warn(message, stacklevel=2)
 
     # Names from early torchvision, which much-read courses still use.
     train_data = test_data = property(lambda self: self.data, doc="`data`.")
@@ -131,17 +130,9 @@ class FashionMNIST(MNIST):
         ("t10k-labels-idx1-ubyte.gz", "bb300cfdad3c16e7a12a480ee83cd310"),
     ]
     classes = [
-        "T-shirt/top",
-        "Trouser",
-        "Pullover",
-        "Dress",
-        "Coat",
-        "Sandal",
-        "Shirt",
-        "Sneaker",
-        "Bag",
+        "T-shirt/top", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag",
         "Ankle boot",
-    ]
+    ]  # fmt: skip
 
 
 class KMNIST(MNIST):

@@ -23,6 +23,7 @@ LABEL_NAMES = {"label", "labels", "class", "target", "digit", "category", "y"}
 ROW_NUMBER_NAMES = {"id", "imageid", "index", "unnamed: 0"}
 BLANK = DELIMITERS + "\r\n"  # A line of only these is a spreadsheet's empty row.
 ROWS_AT_ONCE = 1024
+SAVE_AGAIN = "save it again as CSV"
 ENOUGH_ROWS = 30  # In so many images, a corner pixel is not both always faint and often inked.
 
 Line = tuple[int, str]  # Its number in the file, and its text.
@@ -41,10 +42,7 @@ class Layout:
 
 def read_csv(path: Path) -> tuple[Array, Array | None]:
     """Return uint8 images (N, 28, 28) and their labels (N,), or None if the file has no labels."""
-    with (
-        reading(path, "save it again as CSV"),
-        open(path, encoding="utf-8-sig", errors="replace") as file,
-    ):
+    with reading(path, SAVE_AGAIN), open(path, encoding="utf-8-sig", errors="replace") as file:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"it is over the limit of {MAX_BYTES:,} bytes")
         lines = ((number, text) for number, text in enumerate(file, 1) if text.strip(BLANK + '"'))

@@ -16,27 +16,16 @@ from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.vision.pillow import Image, ImageEnhance
 from tinygrad_cnn.vision.transforms import functional as F
+from tinygrad_cnn.vision.transforms import geometry
 from tinygrad_cnn.vision.transforms.conversion import require_tensor
 from tinygrad_cnn.vision.transforms.fixed import Params, Transform
-from tinygrad_cnn.vision.transforms.geometry import (
-    Fill,
-    Lengths,
-    fill_for_tensor,
-    four_sides,
-    height_and_width,
-)
+from tinygrad_cnn.vision.transforms.geometry import Fill, Lengths, height_and_width
 from tinygrad_cnn.vision.transforms.resampling import BILINEAR, NEAREST, Interpolation
 
 __all__ = [
-    "ColorJitter",
-    "RandomAffine",
-    "RandomCrop",
-    "RandomErasing",
-    "RandomHorizontalFlip",
-    "RandomResizedCrop",
-    "RandomRotation",
-    "RandomVerticalFlip",
-]
+    "ColorJitter", "RandomAffine", "RandomCrop", "RandomErasing", "RandomHorizontalFlip",
+    "RandomResizedCrop", "RandomRotation", "RandomVerticalFlip",
+]  # fmt: skip
 
 Span: TypeAlias = float | Sequence[float]
 Box: TypeAlias = tuple[int, int, int, int]
@@ -157,7 +146,7 @@ class RandomCropV2(RandomCrop):
 
     def make_params(self, flat_inputs: list[Any]) -> Params:
         """Find the `padding`, and draw the box's `top`, `left`, `height` and `width`."""
-        img, padding = flat_inputs[0], four_sides(self.padding or 0)
+        img, padding = flat_inputs[0], geometry.four_sides(self.padding or 0)
         if self.pad_if_needed:
             lacking = [max(-spare, 0) for spare in reversed(_spare(img, self.size, padding))]
             padding = [width + more for width, more in zip(padding, lacking * 2, strict=True)]
@@ -310,7 +299,7 @@ class RandomErasing(_Sometimes):
                 if value is None:
                     cover = T.randn(channels, rows, columns, device=img.device)
                 else:
-                    cover = fill_for_tensor(img, value)
+                    cover = geometry.fill_for(img, value)
                 return _up_to(height - rows), _up_to(width - columns), rows, columns, cover
         return 0, 0, height, width, img
 

@@ -8,6 +8,7 @@ the samples one by one.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -95,11 +96,11 @@ class BatchPlan:
 
     def start(self, pixels: Array) -> Batch:
         """Take uint8 images (N, H, W) or (N, H, W, 3) through the steps `before`."""
-        return _run(self.before, Batch.of_pixels(pixels))
+        return reduce(Batch.through, self.before, Batch.of_pixels(pixels))
 
     def finish(self, batch: Batch) -> Any:
         """Take `batch` through the steps `after`, and return it as (N, C, H, W)."""
-        batch = _run(self.after, batch)
+        batch = reduce(Batch.through, self.after, batch)
         if batch.are_pictures:  # There was no ToTensor, which `default_collate` will point out.
             return default_collate(batch.separate())
         return batch.images.contiguous()
@@ -116,12 +117,6 @@ def _flatten(transform: Step | None) -> list[Step]:
     if type(transform) is fixed.Compose:
         return [step for part in transform.transforms for step in _flatten(part)]
     return [] if transform is None else [transform]
-
-
-def _run(steps: list[Step], batch: Batch) -> Batch:
-    for step in steps:
-        batch = batch.through(step)
-    return batch
 
 
 def _join(images: Sequence[Any]) -> Batch | None:

@@ -10,17 +10,9 @@ from tinygrad_cnn.vision.transforms.geometry import Fill, Lengths
 from tinygrad_cnn.vision.transforms.resampling import BILINEAR, Interpolation
 
 __all__ = [
-    "CenterCrop",
-    "Compose",
-    "Grayscale",
-    "Lambda",
-    "Normalize",
-    "PILToTensor",
-    "Pad",
-    "Resize",
-    "ToPILImage",
-    "ToTensor",
-]
+    "CenterCrop", "Compose", "Grayscale", "Lambda", "Normalize", "PILToTensor", "Pad", "Resize",
+    "ToPILImage", "ToTensor",
+]  # fmt: skip
 
 Params: TypeAlias = dict[str, Any]
 

@@ -5,7 +5,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tinygrad_cnn import tensors as T
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.geometry import pair
 from tinygrad_cnn.tensors import Tensor
@@ -31,19 +30,16 @@ def four_sides(padding: Lengths) -> list[int]:
     return widths * (4 // len(widths))
 
 
-def fill_for_picture(img: Image.Image, fill: Fill) -> Any:
-    """Return `fill` as the colour that PIL wants for `img`: a number, or one for each band."""
+def fill_for(img: Image.Image | Tensor, fill: Fill) -> Any:
+    """Return `fill` as a tensor that broadcasts against `img`, or as the colour that PIL wants."""
+    if isinstance(img, Tensor):
+        levels = img.new_tensor(fill or 0)
+        return levels.reshape(-1, 1, 1) if levels.numel() > 1 else levels
     values = fill if isinstance(fill, Sequence) else [fill or 0]
     if len(values) == 1:
         values = [*values] * len(img.getbands())
     colour = tuple(values if img.mode == "F" else map(int, values))
     return colour[0] if len(colour) == 1 else colour
-
-
-def fill_for_tensor(img: Tensor, fill: Fill) -> Tensor:
-    """Return `fill`, a number or one for each channel, in a shape that broadcasts against `img`."""
-    colour = T.tensor(fill or 0, dtype=img.dtype, device=img.device)
-    return colour.reshape(-1, 1, 1) if colour.numel() > 1 else colour
 
 
 def crop(img: Picture, top: int, left: int, height: int, width: int, fill: Fill = 0) -> Picture:
@@ -53,7 +49,7 @@ def crop(img: Picture, top: int, left: int, height: int, width: int, fill: Fill 
     if isinstance(img, Image.Image):
         box = img.crop((left, top, left + width, top + height))
         if fill and not inside:
-            colour = fill_for_picture(img, fill)
+            colour = fill_for(img, fill)
             if img.mode.startswith("I;16"):  # `paste` would cut a number to one byte.
                 colour = Image.new(img.mode, box.size, colour)
             box.paste(colour, (0, 0, width, height))
@@ -62,7 +58,7 @@ def crop(img: Picture, top: int, left: int, height: int, width: int, fill: Fill 
     seen = img[..., max(top, 0) : max(top + height, 0), max(left, 0) : max(left + width, 0)]
     if inside:
         return seen
-    canvas = fill_for_tensor(img, fill).expand(*img.shape[:-2], height, width).clone()
+    canvas = fill_for(img, fill).expand(*img.shape[:-2], height, width).clone()
     row, column = max(-top, 0), max(-left, 0)
     canvas[..., row : row + seen.shape[-2], column : column + seen.shape[-1]] = seen
     return canvas

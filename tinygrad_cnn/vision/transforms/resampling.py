@@ -6,7 +6,6 @@ so a NaN or an infinity does not spread.
 """
 
 import enum
-import itertools
 import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -19,14 +18,7 @@ from tinygrad_cnn.nn.functional import interpolate
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.vision.pillow import Image
 from tinygrad_cnn.vision.transforms.conversion import Picture, get_dimensions
-from tinygrad_cnn.vision.transforms.geometry import (
-    Fill,
-    Lengths,
-    crop,
-    fill_for_picture,
-    fill_for_tensor,
-    height_and_width,
-)
+from tinygrad_cnn.vision.transforms.geometry import Fill, Lengths, crop, fill_for, height_and_width
 
 
 class InterpolationMode(enum.Enum):
@@ -144,7 +136,7 @@ def rotate(
         mode = _mode(img, interpolation)
         if angle % 90 == 0 and _only_moves(_inverse_affine(-angle, (0, 0), 1, (0, 0), pivot)):
             mode = NEAREST
-        options = {"expand": expand, "center": center, "fillcolor": fill_for_picture(img, fill)}
+        options = {"expand": expand, "center": center, "fillcolor": fill_for(img, fill)}
         return _with_pil(img, Image.Image.rotate, mode, angle=angle, **options)
     if expand:
         raise InputError(f"expand=True {PICTURES_ONLY}")
@@ -171,8 +163,7 @@ def affine(
     mode = NEAREST if _only_moves(matrix) else mode
     if isinstance(img, Image.Image):
         warp = {"size": img.size, "method": Image.Transform.AFFINE, "data": matrix}
-        colour = fill_for_picture(img, fill)
-        return _with_pil(img, Image.Image.transform, mode, fillcolor=colour, **warp)
+        return _with_pil(img, Image.Image.transform, mode, fillcolor=fill_for(img, fill), **warp)
 
     # Where each new pixel's centre comes from, in units where the old pixels' centres are whole.
     rows, columns = np.indices((height, width)) + 0.5
@@ -198,8 +189,8 @@ def _pixels_at(img: Tensor, x: np.ndarray, y: np.ndarray, fill: Fill) -> Tensor:
 
 def _bilinear(img: Tensor, x: np.ndarray, y: np.ndarray, fill: Fill) -> Tensor:
     """Mix the four pixels around each position (x, y), by how near they are."""
-    steps = np.array(list(itertools.product((0, 1), repeat=2))).reshape(4, 2, 1, 1)
-    tap_x, tap_y = np.floor(x) + steps[:, 0], np.floor(y) + steps[:, 1]
+    right, down = np.indices((2, 2)).reshape(2, 4, 1, 1)
+    tap_x, tap_y = np.floor(x) + right, np.floor(y) + down
     shares = (1 - abs(x - tap_x)) * (1 - abs(y - tap_y))
     tap_x[shares == 0] = -1  # A tap with no share reads a 0 from outside, for 0 * NaN is NaN.
     warped = (_pixels_at(img, tap_x, tap_y, 0) * img.new_tensor(shares)).sum(dim=-3)
@@ -208,7 +199,7 @@ def _bilinear(img: Tensor, x: np.ndarray, y: np.ndarray, fill: Fill) -> Tensor:
     # As torchvision does, fade the edge once more, into `fill`.
     outside = (tap_x < 0) | (tap_x >= img.shape[-1]) | (tap_y < 0) | (tap_y >= img.shape[-2])
     bare = img.new_tensor((shares * outside).sum(axis=0))
-    return warped * (1 - bare) + bare * T.where(bare > 0, fill_for_tensor(img, fill), 0)
+    return warped * (1 - bare) + bare * T.where(bare > 0, fill_for(img, fill), 0)
 
 
 def _inverse_affine(

@@ -30,12 +30,7 @@ STEPS = (1e-5, 1e-6, 1e-7)
 SAME_SLOPE = 1e-4
 
 # These take a batch's mean and variance as constants, though both depend on x.
-_TAKE_MOMENTS = (
-    normalization.batch_norm,
-    normalization.batch_norm_input_grad,
-    normalization.batch_norm_weight_grad,
-    normalization.inverse_std,
-)
+_TAKE_MOMENTS = ("batch_norm", "batch_norm_input_grad", "batch_norm_weight_grad", "inverse_std")
 
 
 class Slope(float):
@@ -148,7 +143,7 @@ def _run(value: Value, args: list[Any]) -> Any:
         return _run_custom(value, args)
     if op in (transfer.to_cpu, transfer.to_gpu):
         return args[0]
-    if op in _TAKE_MOMENTS:
+    if op.__module__ == normalization.__name__ and op.name in _TAKE_MOMENTS:
         place = op.parameters.index("mean")
         args[place : place + 2] = channel_moments(args[op.parameters.index("x")])
     return op(*args)

@@ -52,8 +52,7 @@ class Story:
             for position, arg in enumerate(value.args)
             if value.op and isinstance(arg, Value)
         }
-        shown = set(self.values)
-        ordered = self.values + [value for value in self.history if value not in shown]
+        ordered = list(dict.fromkeys(self.values + self.history))  # the shown ones choose first
         self.names = recorder.namer.names(ordered, self._fallback_name)
         self.loss = self._loss_name()
         # A stack of thousands of tensors is asked for its formulas once for each.
