@@ -125,7 +125,7 @@ def scale_to_bytes(maps: Array) -> Array:
     high = np.where(finite, values, -np.inf).max(axis=1, keepdims=True)
     with np.errstate(invalid="ignore"):
         shares = np.where(finite, np.nan_to_num((values - low) / (high - low)), values > 0)
-    return (shares * 255).round().astype(np.uint8).reshape(maps.shape)
+    return (shares * 255).round().astype(np.uint8, order="C").reshape(maps.shape)
 
 
 def _row(name: str, note: str, maps: Array) -> Row:
@@ -187,5 +187,5 @@ def kernels(layer: Module | Tensor, max_maps: int = 64, max_channels: int = 8) -
     whole = _row("filters", note, values)  # a filter's channels share one scale
     names = [f"channel {channel} of {channels}" for channel in range(min(channels, max_channels))]
     names = ["filters"] if channels == 1 else names
-    rows = [Row(name, whole.note, whole.maps[:, channel]) for channel, name in enumerate(names)]
+    rows = [Row(name, whole.note, whole.maps[:, i].copy()) for i, name in enumerate(names)]
     return Sheet(rows, legend, max_maps)
