@@ -337,3 +337,11 @@ def test_the_users_g_is_not_the_upstream_gradient():
     with viz.trace() as t:
         (f * g).sum().backward()
     assert [edge.rule for edge in t.edges()[1:]] == ["g ⊙ g₂", "g ⊙ f"]
+
+
+def test_an_edit_to_a_view_shows_the_bases_old_values():
+    w, out = tg.tensor(5.0, requires_grad=True), tg.ones(3)
+    with viz.trace() as trace:
+        out[0] += w
+        out.sum().backward()
+    assert "[1, 1, 1]" in str(trace) and out.tolist() == [6, 1, 1] and w.grad.item() == 1

@@ -24,13 +24,14 @@ def edit(target: TensorT, function: Callable[..., Any], *args: Any, **kwargs: An
     result = _fitted(function(old, *args, **kwargs), target)
 
     array = target.writable_array()
+    _adopt(target, result)  # before the write, so that a trace sees the base's old values
     if not (alone and (recorded or result.array.strides == array.strides)):
         array[...] = result.array
     elif _is_alone(result):  # nobody else sees either memory, so take it rather than copy it
         target.array, target._memory = result.array, result._memory
     else:
         target.array, target._memory = result.array.copy(), None
-    return _adopt(target, result)
+    return target
 
 
 def _is_alone(tensor: State[Any]) -> bool:
@@ -64,7 +65,7 @@ def _put(target: Any, value: Any, *key: Any) -> Any:
     return result
 
 
-def _adopt(target: TensorT, result: Any) -> TensorT:
+def _adopt(target: Any, result: Any) -> None:
     """Give `target`, or the base that it is a view of, the history of `result`."""
     view = target._view
     if result._node and view and view.base._memory is target._memory:
@@ -78,7 +79,6 @@ def _adopt(target: TensorT, result: Any) -> TensorT:
         target._move_to(result._node)
     for observer in mode.observers:
         observer.edited(target, result)
-    return target
 
 
 def _put_back(edited: Any, step: View, source: Any, viewed: Any) -> Any:
