@@ -43,8 +43,9 @@ class DistributedDataParallel(Module):
         self.module = module
         self.broadcast_buffers = broadcast_buffers
         self.require_backward_grad_sync = True
-        _require_same_model(module)
-        _copy_from_rank_0([*module.parameters(), *module.buffers()])
+        tensors = [tensor for _, tensor in (*module.named_parameters(), *module.named_buffers())]
+        _require_same_model(tensors)
+        _copy_from_rank_0(tensors)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Run `module`. A backward pass through its ops then ends by averaging the gradients."""
@@ -65,7 +66,7 @@ class DistributedDataParallel(Module):
     def _synchronize(self) -> None:
         _average_gradients([p for p in self.module.parameters() if p.requires_grad])
         if self.broadcast_buffers:
-            _copy_from_rank_0(list(self.module.buffers()))
+            _copy_from_rank_0([buffer for _, buffer in self.module.named_buffers()])
 
 
 class _AfterBackward(Observer):
@@ -132,9 +133,8 @@ def _split(flat: Array, sizes: list[int]) -> list[Array]:
     return np.split(flat, np.cumsum(sizes).tolist())
 
 
-def _require_same_model(module: Module) -> None:
+def _require_same_model(tensors: list[Tensor]) -> None:
     """The tensors travel end to end, so equal totals could hide different layers."""
-    tensors = [*module.parameters(), *module.buffers()]
     outline = [(tuple(t.shape), str(t.dtype), t.requires_grad) for t in tensors]
     own = zlib.crc32(repr(outline).encode())
     extremes = T.tensor([own, -own], device="cpu")

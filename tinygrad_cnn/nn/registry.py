@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, MutableMapping
 from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias
+from weakref import WeakValueDictionary
 
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn.arguments import describe
@@ -15,6 +16,8 @@ BUFFERS: tuple[Role, ...] = ("buffer", "unsaved buffer")
 _CONTAINERS = (list, tuple, set, dict)
 # A list of layers shows itself in its first entries; a long history of losses is not read through.
 _ENTRIES_SEARCHED = 64
+# The modules that have children, by id. A layer has no other way to find the network that it is in.
+_PARENTS: WeakValueDictionary[int, "Registering"] = WeakValueDictionary()
 
 
 class Registering:
@@ -73,6 +76,7 @@ class Registering:
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A shallow copy has attributes of its own, so it needs its own record of them.
         vars(self).update(state, _roles=dict(state["_roles"]))
+        _PARENTS[id(self)] = self
 
     if TYPE_CHECKING:
 
@@ -108,6 +112,8 @@ class Registering:
             raise TypeError(f"the {role} {name!r} must be a {wanted}, not {describe(value)}")
         self._roles[name] = role
         vars(self)[name] = value
+        if role == "module":
+            _PARENTS[id(self)] = self
 
     def _members(self, *roles: Role, prefix: str = "") -> list[tuple[str, Any]]:
         """This module's own attributes that have one of `roles`, without those set to None."""
@@ -135,8 +141,14 @@ class Registering:
             raise AttributeError(f"{type(self).__name__} has no {roles[0]} {target!r}")
         return member
 
+    def _above(self) -> Iterator["Registering"]:
+        """The modules that this one is a part of."""
+        for other in list(_PARENTS.values()):
+            if any(module is self for _, module in other.named_modules()):
+                yield other
+
     def _refuse_unregistered(self) -> None:
-        """Raise if a layer is kept only in a plain list, where it would never be trained."""
+        """Raise if a plain list keeps a layer that this network would never train."""
         strays = [
             (f"{path or type(self).__name__}.{name}", value, held)
             for path, owner in self.named_modules()
@@ -146,7 +158,8 @@ class Registering:
         ]
         known = _parameters_in(self) if strays else set()
         for place, container, held in strays:
-            if not _parameters_in(held) <= known:
+            wanted = _parameters_in(held)
+            if not wanted <= known and not any(wanted <= _parameters_in(a) for a in self._above()):
                 kind = "Parameter" if isinstance(held, Parameter) else "Module"
                 raise InputError(
                     f"{place} keeps a {type(held).__name__} in a plain {type(container).__name__}, "

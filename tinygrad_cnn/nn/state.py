@@ -59,7 +59,7 @@ class Saving(Registering):
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"load_state_dict takes a dict of tensors, not {describe(state_dict)}")
         self._refuse_unregistered()
-        modules = list(self.modules())
+        modules = [module for _, module in self.named_modules()]
         if not any(map(_loads_in_its_own_way, modules)):
             _load(self, state_dict, strict, check_only=True)  # so a mismatch writes nothing at all
         with _undone_on_error(modules), no_grad():

@@ -55,7 +55,7 @@ class Module(Hooking, Saving, Casting, Printing):
         """`self.name = value` also notes the role of a parameter, a child module or a buffer."""
         role = vars(self).get("_roles", {}).get(name)
         if isinstance(value, Parameter):
-            vars(self).pop(name, None)  # it may take the place of an ordinary attribute
+            self._set_member(name, None, "parameter")  # it may replace an ordinary attribute
             self.register_parameter(name, value)
         elif isinstance(value, Module):
             self._set_member(name, value, "module")
