@@ -34,7 +34,7 @@ def test_a_layer_may_refer_to_what_its_network_has_registered(passed):
     layer = net[1][0]
     layer.zero_grad()
     layer.load_state_dict(layer.state_dict())
-    assert [len(list(part.parameters())) for part in (layer, net[1], net)] == [2, 2, 4]
+    assert [len(list(part.parameters())) for part in (layer, net[1:], net)] == [2, 2, 4]
 
 
 def test_layers_that_only_another_network_has_registered_are_refused():

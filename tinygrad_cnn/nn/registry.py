@@ -141,25 +141,20 @@ class Registering:
             raise AttributeError(f"{type(self).__name__} has no {roles[0]} {target!r}")
         return member
 
-    def _above(self) -> Iterator["Registering"]:
-        """The modules that this one is a part of."""
-        for other in list(_PARENTS.values()):
-            if any(module is self for _, module in other.named_modules()):
-                yield other
-
     def _refuse_unregistered(self) -> None:
-        """Raise if a plain list keeps a layer that this network would never train."""
-        strays = [
-            (f"{path or type(self).__name__}.{name}", value, held)
+        """Raise if a plain list keeps a layer that its owner's network would never train."""
+        listed = [
+            (f"{path or type(self).__name__}.{name}", owner, value, held)
             for path, owner in self.named_modules()
             for name, value in vars(owner).items()
             if isinstance(value, _CONTAINERS) and name not in ("_roles", "_hook_table")
-            for held in _search(value, (Registering, Parameter), depth=2)
+            for held in _search(value, depth=2)
         ]
-        known = _parameters_in(self) if strays else set()
-        for place, container, held in strays:
-            wanted = _parameters_in(held)
-            if not wanted <= known and not any(wanted <= _parameters_in(a) for a in self._above()):
+        known = _parameters_in(self) if listed else set()
+        for place, owner, container, held in listed:
+            if not _parameters_in(held) <= known:  # look further: this may be a part of a network
+                known.update(*map(_parameters_in, _networks_with(owner)))
+            if not _parameters_in(held) <= known:
                 kind = "Parameter" if isinstance(held, Parameter) else "Module"
                 raise InputError(
                     f"{place} keeps a {type(held).__name__} in a plain {type(container).__name__}, "
@@ -185,9 +180,8 @@ class Registry(MutableMapping[str, Any]):
         return vars(self.owner)[name]
 
     def __setitem__(self, name: str, value: Any) -> None:
-        self.owner._add_member(
-            name, value, self.owner._roles[name] if name in self else self.roles[0]
-        )
+        role = self.owner._roles[name] if name in self else self.roles[0]
+        self.owner._add_member(name, value, role)
 
     def __delitem__(self, name: str) -> None:
         if name not in self:
@@ -213,10 +207,16 @@ def _parameters_in(held: Registering | Parameter) -> set[Parameter]:
     return {parameter for _, parameter in held._named_tensors(("parameter",))}
 
 
-def _search(container: Any, kinds: tuple[type, ...], depth: int) -> Iterator[Any]:
+def _networks_with(layer: Registering) -> Iterator[Registering]:
+    for parent in list(_PARENTS.values()):
+        if any(module is layer for _, module in parent.named_modules()):
+            yield parent
+
+
+def _search(container: Any, depth: int) -> Iterator[Registering | Parameter]:
     entries = container.values() if isinstance(container, dict) else container
     for entry in islice(entries, _ENTRIES_SEARCHED):
-        if isinstance(entry, kinds):
+        if isinstance(entry, (Registering, Parameter)):
             yield entry
         elif depth and isinstance(entry, _CONTAINERS):
-            yield from _search(entry, kinds, depth - 1)
+            yield from _search(entry, depth - 1)
