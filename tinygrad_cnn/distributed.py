@@ -5,8 +5,6 @@ call them, in the same order. When ranks disagree, plain MPI waits for ever or d
 here they first compare their calls (`_Job.agree`), and an uncaught exception ends the whole job.
 """
 
-from __future__ import annotations
-
 import atexit
 import enum
 import importlib.util

@@ -23,8 +23,7 @@ def _varying(values: Sequence[Any]) -> list[Tensor]:
 
 
 def _flat_output(func: Callable[..., Any], inputs: Sequence[Any]) -> Tensor:
-    outputs = [y.flatten() for y in as_sequence(func(*inputs)) if y.is_floating_point()]
-    return T.cat(outputs)
+    return T.cat([y.flatten() for y in as_sequence(func(*inputs)) if y.is_floating_point()])
 
 
 def _differences(evaluate: Callable[[], Tensor], x: Tensor, eps: float) -> Array:

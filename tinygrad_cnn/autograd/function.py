@@ -1,7 +1,5 @@
 """Ops that users write in PyTorch's way: a class with `forward` and `backward`."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from typing import Any

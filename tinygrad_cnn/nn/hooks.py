@@ -103,10 +103,6 @@ def _as_tuple(value: Any) -> tuple[Any, ...]:
     return value if isinstance(value, tuple) else (value,)
 
 
-def _needs_gradient(value: Any) -> bool:
-    return isinstance(value, Tensor) and value.requires_grad
-
-
 def _is_view(output: Tensor, base: Tensor) -> bool:
     return base.memory in (output.memory.twins or [output.memory])
 
@@ -181,7 +177,7 @@ class BackwardHook(Function):
 
 def _tapped(values: tuple[Any, ...], callback: Callable[[Gradients], Gradients]) -> tuple[Any, ...]:
     """Copies of `values` whose gradients, lined up with them, will go through `callback`."""
-    places = [place for place, value in enumerate(values) if _needs_gradient(value)]
+    places = [i for i, x in enumerate(values) if isinstance(x, Tensor) and x.requires_grad]
     count = len(values)
 
     def relay(gradients: Gradients) -> Gradients:

@@ -58,10 +58,10 @@ def _maximum(axes: int, input: Tensor, output_size: Any, return_indices: bool) -
     (rows, _), (columns, _) = adaptive_spans(height, size[0]), adaptive_spans(width, size[1])
     places = T.tensor(rows.reshape(-1, 1) * width + columns.ravel(), device=input.device)
     tiles, kernel = images.flatten(2)[:, :, places], (rows.shape[1], columns.shape[1])
-    if not return_indices:
-        return like_input(max_pool2d(tiles, kernel), input, axes)
-    output, indices = max_pool2d(tiles, kernel, return_indices=True)
-    return each_like_input((output, places.flatten()[indices]), input, axes)
+    result = max_pool2d(tiles, kernel, return_indices=return_indices)
+    if return_indices:  # as places in the image, not in the tiles
+        result = result[0], places.flatten()[result[1]]
+    return each_like_input(result, input, axes)
 
 
 def _prepare(name: str, input: Tensor, output_size: Any, axes: int) -> tuple[Tensor, list[int]]:

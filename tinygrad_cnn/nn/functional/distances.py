@@ -49,6 +49,5 @@ def triplet_margin_loss(
     far = pairwise_distance(anchor, negative, p, eps)
     if swap:
         far = T.minimum(far, pairwise_distance(positive, negative, p, eps))
-    return reduced(
-        (margin + near - far).clamp(min=0), reduction_of(size_average, reduce, reduction)
-    )
+    loss = (margin + near - far).clamp(min=0)
+    return reduced(loss, reduction_of(size_average, reduce, reduction))

@@ -20,9 +20,8 @@ from tinygrad_cnn.tensors.precision import in_float32
 
 def _check_channels(name: str, input: Tensor, *tensors: Tensor | None) -> None:
     """`tensors` are the weight and the bias, and then any running statistics."""
-    per_channel = dict(
-        zip(("weight", "bias", "running_mean", "running_var"), tensors, strict=False)
-    )
+    roles = "weight", "bias", "running_mean", "running_var"
+    per_channel = dict(zip(roles, tensors, strict=False))
     require_float(name, input, **per_channel)
     shape = input.array.shape
     if len(shape) < 2:

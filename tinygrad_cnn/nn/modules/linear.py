@@ -29,9 +29,8 @@ class Linear(Module):
         super().__init__()
         self.in_features, self.out_features = in_features, out_features
         self.weight = blank_parameter((out_features, in_features), device, dtype)
-        self.register_parameter(
-            "bias", blank_parameter((out_features,), device, dtype) if bias else None
-        )
+        offsets = blank_parameter((out_features,), device, dtype) if bias else None
+        self.register_parameter("bias", offsets)
         self.reset_parameters()
 
     def reset_parameters(self) -> None:

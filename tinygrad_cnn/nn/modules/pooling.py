@@ -9,38 +9,10 @@ from tinygrad_cnn.nn.modules.module import Module
 from tinygrad_cnn.tensors import Tensor
 
 
-class Pool2d(Module):
-    """The "max", "avg" or "min" of each window, in each channel alone.
-
-        OH = (H + 2 · padding − kernel_size) // stride + 1, and likewise OW
-
-    By default the stride is the kernel size, so that the windows tile the image. Padding never wins
-    a maximum or a minimum, and counts as zeros in an average.
-    """
-
-    _shown = ("kernel_size", "stride", "padding")
-
-    def __init__(
-        self, kernel_size: Sizes, stride: Sizes | None = None, padding: Sizes = 0, mode: str = "max"
-    ) -> None:
-        super().__init__()
-        self.kernel_size, self.padding = kernel_size, padding
-        self.stride = kernel_size if stride is None else stride
-        self.mode = one_of("mode", mode, POOL_MODES)
-
-    def forward(self, input: Tensor) -> Tensor:
-        """(N, C, H, W) → (N, C, OH, OW). N may be left out."""
-        return F.pool2d(input, self.kernel_size, self.stride, self.padding, self.mode)
-
-    def extra_repr(self) -> str:
-        """The settings that `print(layer)` shows."""
-        return f"{super().extra_repr()}, mode={self.mode!r}"
-
-
 class _Pool(Module):
     """A sliding window. By default its stride is its size, so that windows tile the input."""
 
-    _shown: ClassVar[tuple[str, ...]] = Pool2d._shown
+    _shown: ClassVar[tuple[str, ...]] = ("kernel_size", "stride", "padding")
 
     def __init__(self, kernel_size: Sizes, stride: Sizes | None = None, padding: Sizes = 0) -> None:
         super().__init__()
@@ -54,6 +26,30 @@ class _Pool(Module):
         """Hold the settings as tuples, as PyTorch does for some of these layers."""
         for name in _Pool._shown:
             setattr(self, name, per_axis(name, getattr(self, name), axes))
+
+
+class Pool2d(_Pool):
+    """The "max", "avg" or "min" of each window, in each channel alone.
+
+        OH = (H + 2 · padding − kernel_size) // stride + 1, and likewise OW
+
+    By default the stride is the kernel size, so that the windows tile the image. Padding never wins
+    a maximum or a minimum, and counts as zeros in an average.
+    """
+
+    def __init__(
+        self, kernel_size: Sizes, stride: Sizes | None = None, padding: Sizes = 0, mode: str = "max"
+    ) -> None:
+        super().__init__(kernel_size, stride, padding)
+        self.mode = one_of("mode", mode, POOL_MODES)
+
+    def forward(self, input: Tensor) -> Tensor:
+        """(N, C, H, W) → (N, C, OH, OW). N may be left out."""
+        return F.pool2d(input, self.kernel_size, self.stride, self.padding, self.mode)
+
+    def extra_repr(self) -> str:
+        """The settings that `print(layer)` shows."""
+        return f"{super().extra_repr()}, mode={self.mode!r}"
 
 
 class _MaxPool(_Pool):

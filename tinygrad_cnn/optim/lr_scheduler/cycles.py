@@ -83,9 +83,8 @@ class OneCycleLR(LRScheduler):
             tops = self._per_group("max_lr", max_lr)
             highs = self._per_group("max_momentum", max_momentum)
             lows = self._per_group("base_momentum", base_momentum)
-            for group, top, high, low in zip(
-                optimizer.param_groups, tops, highs, lows, strict=True
-            ):
+            rows = zip(optimizer.param_groups, tops, highs, lows, strict=True)
+            for group, top, high, low in rows:
                 first = top / div_factor
                 group.update(initial_lr=first, max_lr=top, min_lr=first / final_div_factor)
                 if cycle_momentum:
