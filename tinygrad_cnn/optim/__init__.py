@@ -10,15 +10,6 @@ from tinygrad_cnn.optim.optimizer import Optimizer
 from tinygrad_cnn.optim.sgd import SGD
 
 __all__ = [
-    "SGD",
-    "Adadelta",
-    "Adagrad",
-    "Adam",
-    "AdamW",
-    "AntColony",
-    "Genetic",
-    "Newton",
-    "Optimizer",
-    "RMSprop",
-    "lr_scheduler",
-]
+    "SGD", "Adadelta", "Adagrad", "Adam", "AdamW", "AntColony", "Genetic", "Newton", "Optimizer",
+    "RMSprop", "lr_scheduler",
+]  # fmt: skip
