@@ -1,4 +1,4 @@
-"""Attributes that hide a method's name, or that refer to a layer without registering it."""
+"""Unusual attributes of a module: hidden methods, plain lists of layers, computed buffers."""
 
 import copy
 
@@ -43,3 +43,9 @@ def test_layers_that_only_another_network_has_registered_are_refused():
     for part in (net, net[0]):
         with pytest.raises(InputError, match="body keeps a Linear"):
             part.parameters()
+
+
+def test_a_buffer_that_was_computed_from_a_parameter_can_be_cast():
+    layer = nn.Linear(1, 1)
+    layer.register_buffer("first", layer.weight.clone())
+    assert layer.double().first.dtype == tg.float64 and layer.first.item() == layer.weight.item()

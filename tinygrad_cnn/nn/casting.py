@@ -43,9 +43,11 @@ class Casting(Registering):
         """Pass each parameter, gradient and buffer through `fn`. A subclass may add its own."""
         for child in self.children() if recurse else ():
             child._apply(fn)
-        for _, tensor in self._members("parameter", *BUFFERS):
+        for name, tensor in self._members("parameter", *BUFFERS):
             data, grad = tensor.data, tensor.grad
-            if (converted := fn(data)) is not data:
+            if not tensor.is_leaf:  # a buffer that was computed from a parameter
+                setattr(self, name, fn(tensor))
+            elif (converted := fn(data)) is not data:
                 tensor.data = converted
                 tensor.grad = None if grad is None else fn(grad)
         return self

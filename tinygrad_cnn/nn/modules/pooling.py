@@ -1,4 +1,4 @@
-"""Pooling layers. They have no parameters. Pool2d comes first, and PyTorch's variants follow."""
+"""Pooling layers. They have no parameters. Pool2d is the textbook's, and PyTorch's follow it."""
 
 from typing import Any, ClassVar
 
