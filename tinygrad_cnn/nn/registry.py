@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, MutableMapping
 from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias
+from weakref import WeakValueDictionary
 
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn.arguments import describe
@@ -15,6 +16,8 @@ BUFFERS: tuple[Role, ...] = ("buffer", "unsaved buffer")
 _CONTAINERS = (list, tuple, set, dict)
 # A list of layers shows itself in its first entries; a long history of losses is not read through.
 _ENTRIES_SEARCHED = 64
+# The modules that have children, by id. A layer has no other way to find the network that it is in.
+_PARENTS: WeakValueDictionary[int, "Registering"] = WeakValueDictionary()
 
 
 class Registering:
@@ -73,6 +76,7 @@ class Registering:
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A shallow copy has attributes of its own, so it needs its own record of them.
         vars(self).update(state, _roles=dict(state["_roles"]))
+        _PARENTS[id(self)] = self
 
     if TYPE_CHECKING:
 
@@ -108,6 +112,8 @@ class Registering:
             raise TypeError(f"the {role} {name!r} must be a {wanted}, not {describe(value)}")
         self._roles[name] = role
         vars(self)[name] = value
+        if role == "module":
+            _PARENTS[id(self)] = self
 
     def _members(self, *roles: Role, prefix: str = "") -> list[tuple[str, Any]]:
         """This module's own attributes that have one of `roles`, without those set to None."""
@@ -136,16 +142,18 @@ class Registering:
         return member
 
     def _refuse_unregistered(self) -> None:
-        """Raise if a layer is kept only in a plain list, where it would never be trained."""
-        strays = [
-            (f"{path or type(self).__name__}.{name}", value, held)
+        """Raise if a plain list keeps a layer that its owner's network would never train."""
+        listed = [
+            (f"{path or type(self).__name__}.{name}", owner, value, held)
             for path, owner in self.named_modules()
             for name, value in vars(owner).items()
             if isinstance(value, _CONTAINERS) and name not in ("_roles", "_hook_table")
-            for held in _search(value, (Registering, Parameter), depth=2)
+            for held in _search(value, depth=2)
         ]
-        known = _parameters_in(self) if strays else set()
-        for place, container, held in strays:
+        known = _parameters_in(self) if listed else set()
+        for place, owner, container, held in listed:
+            if not _parameters_in(held) <= known:  # look further: this may be a part of a network
+                known.update(*map(_parameters_in, _networks_with(owner)))
             if not _parameters_in(held) <= known:
                 kind = "Parameter" if isinstance(held, Parameter) else "Module"
                 raise InputError(
@@ -172,9 +180,8 @@ class Registry(MutableMapping[str, Any]):
         return vars(self.owner)[name]
 
     def __setitem__(self, name: str, value: Any) -> None:
-        self.owner._add_member(
-            name, value, self.owner._roles[name] if name in self else self.roles[0]
-        )
+        role = self.owner._roles[name] if name in self else self.roles[0]
+        self.owner._add_member(name, value, role)
 
     def __delitem__(self, name: str) -> None:
         if name not in self:
@@ -200,10 +207,16 @@ def _parameters_in(held: Registering | Parameter) -> set[Parameter]:
     return {parameter for _, parameter in held._named_tensors(("parameter",))}
 
 
-def _search(container: Any, kinds: tuple[type, ...], depth: int) -> Iterator[Any]:
+def _networks_with(layer: Registering) -> Iterator[Registering]:
+    for parent in list(_PARENTS.values()):
+        if any(module is layer for _, module in parent.named_modules()):
+            yield parent
+
+
+def _search(container: Any, depth: int) -> Iterator[Registering | Parameter]:
     entries = container.values() if isinstance(container, dict) else container
     for entry in islice(entries, _ENTRIES_SEARCHED):
-        if isinstance(entry, kinds):
+        if isinstance(entry, (Registering, Parameter)):
             yield entry
         elif depth and isinstance(entry, _CONTAINERS):
-            yield from _search(entry, kinds, depth - 1)
+            yield from _search(entry, depth - 1)
