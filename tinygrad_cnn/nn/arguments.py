@@ -55,14 +55,17 @@ def require_tensor(function: str, value: Any) -> None:
 def require_float(function: str, input: Tensor, **others: Tensor | None) -> None:
     """Refuse all but a floating-point Tensor, and any of `others` that has another dtype."""
     require_tensor(function, input)
-    require_floating(function, input.dtype)
+    dtype = input.array.dtype
+    if dtype.kind != "f":
+        require_floating(function, input.dtype)
     for name, other in others.items():
-        if other is not None and other.dtype != input.dtype:
+        if other is not None:
             require_tensor(function, other)
-            raise InputError(
-                f"{function} got {input.array.dtype} input but {other.array.dtype} {name}; "
-                "give them one dtype, with .float() or .double()"
-            )
+            if other.array.dtype != dtype:
+                raise InputError(
+                    f"{function} got {dtype} input but {other.array.dtype} {name}; "
+                    "give them one dtype, with .float() or .double()"
+                )
 
 
 def as_images(function: str, input: Tensor, axes: int) -> Tensor:

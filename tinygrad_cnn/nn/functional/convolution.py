@@ -33,7 +33,7 @@ def conv2d(
     is none, or "same", which keeps the size.
     """
     check_operands("conv2d", input, weight, bias, groups)
-    if input.ndim == 3:  # one image is a batch of one
+    if input.array.ndim == 3:  # one image is a batch of one
         batch = input.unsqueeze(0)
         return conv2d(batch, weight, bias, stride, padding, dilation, groups).squeeze(0)
     kernel_size = weight.array.shape[2:]
@@ -103,7 +103,8 @@ def check_operands(
     inputs, outputs = (shape[0], shape[1] * groups) if transposed else (shape[1] * groups, shape[0])
     if bias is not None and bias.array.shape != (outputs,):
         raise InputError(f"{name} expects a bias of shape {(outputs,)}; got {bias.array.shape}")
-    if input.ndim not in (axes + 1, axes + 2) or input.array.shape[-axes - 1] != inputs:
+    given = input.array.shape
+    if len(given) not in (axes + 1, axes + 2) or given[-axes - 1] != inputs:
         raise _wrong_input(name, axes, input, inputs)
 
 

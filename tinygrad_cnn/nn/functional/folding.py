@@ -18,7 +18,7 @@ def unfold(
     window = Window.of(kernel_size, stride, padding, dilation)
     rows = ops.im2col(images, window)
     positions = math.prod(window.output_size(*images.shape[2:]))
-    return rows.reshape(*input.shape[:-3], positions, rows.shape[1]).transpose(-1, -2)
+    return rows.reshape(*input.shape[:-3], positions, rows.shape[1]).mT.contiguous()
 
 
 def fold(
