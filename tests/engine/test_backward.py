@@ -189,3 +189,41 @@ def test_the_tape_lists_steps_and_rules_before_and_after_backward():
     assert [target for target, _ in loss.tape()[0].rules] == ["x1", "x2"]
     assert "t2 = t1 + x2" in before
     assert "Nothing was recorded" in str(tg.ones(1).tape())
+
+
+def test_a_seed_may_be_a_grad_that_the_pass_adds_to():
+    x, w = leaf([1.0]), leaf([1.0])
+    (x + w).sum().backward()
+    (x + w).backward(w.grad)
+    assert x.grad.item() == w.grad.item() == 2
+
+
+def test_a_later_pass_keeps_the_graph_of_a_grad():
+    x = leaf([1.0, 2.0])
+    (x**3).sum().backward(create_graph=True)
+    (x * 2).sum().backward()
+    assert tg.autograd.grad((x.grad * x).sum(), x)[0].tolist() == [11, 38]
+
+
+def test_a_users_op_shares_no_memory_with_its_inputs():
+    reverse = op(x=lambda g: -g)(lambda x: x)
+    scale = op(x=lambda g, by: g * by)(lambda x, by: x * by)
+    x, c, by = leaf([1.0]), tg.ones(1), np.full(1, 2, "f4")
+    y = scale(x * reverse(c), by)
+    c[0], by[0] = 9, 9
+    y.backward()
+    assert x.grad.item() == 2
+    assert tg.autograd.grad(scale(x, np.float32(3)), x, create_graph=True)[0].item() == 3
+
+
+def test_a_users_op_keeps_its_wider_and_integer_inputs_beside_float16():
+    half, pick = tg.ones(2).half(), op()(lambda x, index: x[index])
+    assert pick(half, tg.tensor([1])).tolist() == [1]
+    assert (
+        op(a=lambda g, b: g * b)(lambda a, b: a * b)(half, tg.tensor([1e5])).tolist() == [1e5] * 2
+    )
+
+
+def test_a_parameter_cannot_hide_a_rules_own_names():
+    with pytest.raises(TypeError, match="out.*rename"):
+        op(x=lambda g, out: g * out)(lambda x, out: x * out)

@@ -178,3 +178,36 @@ def test_numpy_memory_is_shared_both_ways():
     array += 1
     tensor.numpy()[0] = 5
     assert array.tolist() == tensor.tolist() == [5, 2]
+
+
+@pytest.mark.parametrize("write", ["np.multiply(c, 5, out=c)", "np.add.at(c, [0], 5)"])
+def test_a_write_by_a_numpy_function_counts_as_an_edit(write):
+    c = tg.ones(2)
+    loss = (leaf([1.0, 2.0]) * c).sum()
+    eval(write)
+    assert c[0] > 1
+    with pytest.raises(RuntimeError, match="mul saved"):
+        loss.backward()
+
+
+def test_numpy_functions_take_operands_that_a_tensor_does_not():
+    ones = tg.ones(2)
+    assert np.add([1, 2], ones).tolist() == np.add(np.uint32([1, 2]), ones).tolist() == [2, 3]
+    assert np.matmul(np.eye(2), ones).tolist() == [1, 1]
+
+
+def test_a_view_whose_base_was_given_new_data():
+    base = leaf([1.0, 2.0]) * 1
+    view = base[:1]
+    base.data = base.data.clone()
+    assert (view.unsqueeze_(0) * 2).tolist() == [[2]]
+    view = base[:1]
+    base.mul_(2)
+    base.data = base.data.clone()
+    with pytest.raises(RuntimeError, match="clone"):
+        view.sum()
+
+
+def test_a_subclass_cannot_override_what_is_never_called():
+    with pytest.raises(TypeError, match="__torch_function__"):
+        type("Logged", (tg.Tensor,), {"__torch_function__": print})

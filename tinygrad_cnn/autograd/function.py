@@ -95,7 +95,7 @@ class _Call:
         # The call rides in the node's `extra`, so that backward frees it with the saved values.
         ready = [(packed.array.copy(order="K"), self)]
         op = _op(self.function.__name__, ready, bool(self.saved_outputs))
-        return self.unpacked(record(op, tuple(args), as_it_is=True), outputs)
+        return self.unpacked(record(op, tuple(args), already_adapted=True), outputs)
 
     def unpacked(self, packed: Tensor, others: list[Any]) -> list[Any]:
         """`others`, with the differentiable outputs taken from `packed`."""

@@ -31,8 +31,7 @@ def grad(
     inputs = gradients.as_sequence(inputs)
     nodes = [gradients.node_of(tensor) for tensor in inputs]
     with gradients.BackwardPass(outputs, grad_outputs, retain_graph, create_graph, inputs) as run:
-        found = walk(run.seeds, run.retain_graph, run.targets)
-        found = {node: run.as_tensor(gradient) for node, gradient in found.items()}
+        found = run.as_tensors(walk(run.seeds, run.retain_graph, run.targets))
     for position, node in enumerate(nodes):
         if node not in found and materialize_grads:
             found[node] = T.zeros_like(inputs[position])

@@ -36,20 +36,23 @@ def walk(
 
         values = node.saved_values(upstream)
         for position, parent in enumerate(node.parents):
-            if parent in useful and (gradient := node.op.gradient(position, values)) is not None:
-                gradient = fitted(gradient, parent, node)
-                for observer in observers:
-                    observer.flowed(node, position, whole(gradient))
-                if parent in gradients:  # where paths meet, their gradients add up
-                    gradient = add(gradients[parent], gradient)
-                gradients[parent] = gradient
+            # The chain rule: upstream gradient × local derivative.
+            gradient = node.op.gradient(position, values) if parent in useful else None
+            if parent is None or gradient is None:
+                continue
+            gradient = fitted(gradient, parent, node)
+            for observer in observers:
+                observer.flowed(node, position, whole(gradient))
+            if parent in gradients:  # where paths meet, their gradients add up
+                gradient = add(gradients[parent], gradient)
+            gradients[parent] = gradient
         if not retain_graph:
             node.free()
     return found
 
 
 def _after_hooks(node: Node, gradient: Any) -> Any:
-    """A node's complete gradient, once its hooks have had their say and observers have seen it."""
+    """A node's complete gradient, after its hooks have run. Observers see the result."""
     if node.hooks:
         for hook in list(node.hooks.values()):
             gradient = hook(gradient)

@@ -85,7 +85,7 @@ class Node:
         values, nodes = [*self.args, self.out], [*self.parents, self]
         for position, memory, _ in self.saved or ():
             values[position] = upstream._wrap(values[position], nodes[position], memory.borrowed())
-        extra = upstream._wrap(self.extra) if hasattr(self.extra, "strides") else self.extra
+        extra = upstream._wrap(self.extra) if getattr(self.extra, "ndim", 0) else self.extra
         return self.op.values(upstream, values[OUT], extra, values[:OUT], self.shapes)
 
     def free(self) -> None:

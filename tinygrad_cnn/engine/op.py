@@ -30,6 +30,7 @@ from numpy import ndarray  # quicker to reach than `np.ndarray`
 
 from tinygrad_cnn.engine.modes import mode
 from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.kernels.arrays import may_overlap
 
 
 class Operand:
@@ -59,6 +60,8 @@ class Op:
         signature = inspect.getfullargspec(forward)
         self.variadic = signature.varargs
         self.parameters = signature.args + ([self.variadic] if self.variadic else [])
+        # A user's forward may return its input, as a gradient reversal does.
+        self.may_alias = not (view or str(forward.__module__).startswith("tinygrad_cnn."))
         self.defaults = signature.defaults or ()
         # All that a rule may ask for. `values` lists them in this order.
         shapes = [f"{name}_shape" for name in self.parameters]
@@ -86,6 +89,8 @@ class Op:
         out, extra = out if self.extra else (out, None)
         if type(out) is not ndarray and isinstance(out, np.generic):
             out = np.asarray(out)
+        if self.may_alias and any(may_overlap(out, array) for array in arrays):
+            out = out.copy()
         return out, extra
 
     def values(self, g: Any, out: Any, extra: Any, args: Sequence[Any], shapes: Any) -> list[Any]:
@@ -97,7 +102,8 @@ class Op:
     def gradient(self, position: int, values: list[Any]) -> Any:
         """Apply the rule for argument number `position` to the `values` that it asks for."""
         if self.variadic and position >= (last := len(self.parameters) - 1):
-            values[self.names.index("position")], position = position - last, last
+            values[self.names.index("position")] = position - last
+            position = last
         rule = self.rule_at[position]
         return rule.formula(*rule.pick(values))
 
@@ -126,9 +132,12 @@ class Rule:
                 f"{op.name}'s rule for `{name}` asks for {unknown}, "
                 f"but can only have {list(filter(None, op.names))}"
             )
+        if twice := [name for name in wanted if op.names.count(name) > 1]:
+            raise TypeError(f"{twice} has a meaning of its own in a rule; rename it in {op.name}")
         self.formula, self.reads = formula, set(wanted)
         places = list(map(op.names.index, wanted))
-        self.pick = itemgetter(*places) if len(places) > 1 else itemgetter(slice(1))  # just g
+        alone = len(places) == 1  # `itemgetter` would then return the bare item
+        self.pick = itemgetter(slice(places[0], places[0] + 1)) if alone else itemgetter(*places)
 
 
 def op(
@@ -141,7 +150,7 @@ def op(
     """Declare an op: decorate its forward, and name each rule after the input that it serves.
 
     A parameter with no rule is a constant. `notation` is how the op prints, such as
-    `"{a} × {b}"`. With `extra="name"` the forward returns `(result, constant)`. A forward
-    returns fresh memory unless `view` says that it may share its first argument's.
+    `"{a} × {b}"`. With `extra="name"` the forward returns `(result, constant)`. With `view`,
+    the result may share the memory of the first argument.
     """
     return lambda forward: Op(forward, rules, notation, extra, view)

@@ -30,6 +30,7 @@ def im2col(x: Array, window: Window, fill: float = 0) -> Array:
     padded = np.full_like(x, fill, shape=(channels, batch, padded_h, padded_w), order="C")
     padded[:, :, top : top + height, left : left + width] = x.swapaxes(0, 1)
 
+    # Built with a column for each window, which copies fastest. The last line transposes it.
     windows = np.empty_like(x, shape=(channels, kernel_h, kernel_w, batch, out_h, out_w))
     for i, j, down, across in _elements(window, out_h, out_w):
         windows[:, i, j] = padded[:, :, down, across]

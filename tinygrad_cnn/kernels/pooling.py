@@ -91,7 +91,7 @@ def _argmax(rows: Array, maxima: Array, size: Shape, window: Window) -> Array:
 
     `size` is the height and width of the images.
     """
-    # The first of equals wins. Walk along all the rows at once, and stop each at its maximum.
+    # The first of equals wins. In all the rows at once, count the pixels before the maximum.
     winners: Array = np.zeros_like(maxima, winner_dtype(window))
     walking = np.ones_like(maxima, bool)
     for pixels in rows.T:

@@ -14,7 +14,7 @@ from tinygrad_cnn.kernels.elementwise import LARGE  # from here on, a kernel may
 
 @op(a=lambda g: g, b=lambda g: g, notation="{a} + {b}")
 def add(a: Array, b: Array) -> Array:
-    return elementwise.add(a, b) if getattr(a, "size", 1) >= LARGE else a + b
+    return a + b if getattr(a, "size", 1) < LARGE else elementwise.add(a, b)
 
 
 @op(a=lambda g: g, b=lambda g: -g, notation="{a} − {b}")
@@ -24,7 +24,7 @@ def sub(a: Array, b: Array) -> Array:
 
 @op(a=lambda g, b: g * b, b=lambda g, a: g * a, notation="{a} × {b}")
 def mul(a: Array, b: Array) -> Array:
-    return elementwise.multiply(a, b) if getattr(a, "size", 1) >= LARGE else a * b
+    return a * b if getattr(a, "size", 1) < LARGE else elementwise.multiply(a, b)
 
 
 @op(a=lambda g, b: g / b, b=lambda g, a, b: -g * (a / b / b), notation="{a} / {b}")

@@ -32,13 +32,18 @@ def adapted(record: Callable[..., Any], op: Op, args: tuple[Any, ...]) -> Any:
     tensors = [arg for arg in args if isinstance(arg, State)]
     if len({type(tensor.array) for tensor in tensors}) > 1:
         return op(*[_on_gpu(op, arg) for arg in args])
-    if any(map(is_half, tensors)) and not (op.view or op.name in _MOVES):
+    halves = any(map(is_half, tensors)) and not (op.view or op.name in _MOVES)
+    if halves and not any(_is_wider(tensor) and tensor.array.ndim for tensor in tensors):
         if op.rules:  # compute in float32, and round once
             return op(*map(widened, args)).half()
-        args = tuple(arg.half() if hasattr(arg, "half") else arg for arg in args)  # a comparison
+        args = tuple(arg.half() if _is_wider(arg) else arg for arg in args)  # for a comparison
     for tensor in tensors:
         tensor.node  # noqa: B018 (a view catches up with edits to its base)
-    return pass_order_on(record(op, args, as_it_is=True), op.name, *tensors)
+    return pass_order_on(record(op, args, already_adapted=True), op.name, *tensors)
+
+
+def _is_wider(arg: Any) -> bool:
+    return isinstance(arg, State) and arg.array.dtype.kind == "f" and not is_half(arg)
 
 
 def _on_gpu(op: Op, arg: Any) -> Any:

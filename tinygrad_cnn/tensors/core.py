@@ -44,9 +44,9 @@ class Tensor(PyTorchMethods["Tensor"]):
         return record(op, self._promoted(other)) if isinstance(other, VALUES) else declined(other)
 
     @staticmethod
-    def _record(op: Op, args: tuple[Any, ...], as_it_is: bool = False) -> Tensor:
+    def _record(op: Op, args: tuple[Any, ...], already_adapted: bool = False) -> Tensor:
         """Define-by-run: run `op` now, and put a node on the tape for the backward pass."""
-        if not (as_it_is or are_ordinary(args)):
+        if not (already_adapted or are_ordinary(args)):
             return adapted(record, op, args)
 
         arrays, parents = [], []
@@ -65,7 +65,7 @@ class Tensor(PyTorchMethods["Tensor"]):
 
         if mode.grad_enabled and any(parents):
             result._node = Node(out, op, parents, arrays)
-            save(result, args, extra)
+            save(result, args, extra)  # keep only the values that the rules will read
         for observer in mode.observers:
             observer.computed(op, args, result)
         return result
@@ -107,7 +107,7 @@ def backward(
     """`Tensor.backward`, from one or several tensors: seed, walk the tape, and fill in `.grad`."""
     with BackwardPass(tensors, grad_tensors, retain_graph, create_graph, inputs) as run:
         found = walk(run.seeds, run.retain_graph, run.targets)
-        for node, gradient in found.items():
+        for node, gradient in run.as_tensors(found).items():
             run.add_to_grad(node, gradient)
         for callback in mode.after_backward:  # such as averaging over several processes
             callback()

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from tinygrad_cnn.engine import Node, mode
+from tinygrad_cnn.engine import Node, enable_grad, mode
 from tinygrad_cnn.engine.sums import add
 from tinygrad_cnn.errors import GradientError, InputError
 from tinygrad_cnn.kernels import elementwise
@@ -37,7 +37,6 @@ class BackwardPass:
             seed = seed if create_graph else seed.array
             self.seeds[node] = add(self.seeds[node], seed) if node in self.seeds else seed
         self.wrap = outputs[0]._wrap
-        self.taken = {id(_buffer(seed)) for seed in self.seeds.values()}
 
     def __enter__(self) -> Self:
         self.outer = mode.grad_enabled, mode.after_backward, np.errstate(all="ignore")
@@ -49,30 +48,33 @@ class BackwardPass:
         mode.grad_enabled, mode.after_backward, quiet = self.outer
         quiet.__exit__(*exception)
 
+    def as_tensors(self, found: dict[Node, Any]) -> dict[Node, Any]:
+        """Give each gradient memory of its own, as one array may have flowed to many places."""
+        if self.create_graph:
+            return {node: contiguous(gradient) for node, gradient in found.items()}
+        tensors, taken = {}, {id(_buffer(seed)) for seed in self.seeds.values()}
+        for node, gradient in found.items():
+            array = np.asarray(gradient) if isinstance(gradient, np.generic) else gradient
+            usable = array.flags.c_contiguous and getattr(array.flags, "writeable", True)
+            if not usable or id(_buffer(array)) in taken:
+                array = elementwise.copy(array)
+            taken.add(id(_buffer(array)))
+            tensors[node] = self.wrap(array)
+        return tensors
+
     def add_to_grad(self, node: Node, gradient: Any) -> None:
         """Add a finished gradient to the `.grad` of the tensor that `node` stands for."""
         tensor = self.targets[node] if self.targets else node.keeper and node.keeper()
         if tensor is None or tensor._node is None:  # it is gone, or has been frozen
             return
-        gradient = self.as_tensor(gradient)
         if tensor._grad is None:
             tensor._grad = gradient
-        elif gradient._node or tensor._grad._node:
-            tensor._grad = tensor._grad + gradient
+        elif gradient._node or tensor._grad._node:  # from `create_graph=True`
+            with enable_grad():
+                tensor._grad = tensor._grad + gradient
         else:
             total = tensor._grad.writable_array()
             total += gradient.array
-
-    def as_tensor(self, gradient: Any) -> Any:
-        """A finished gradient with memory of its own: one array may have flowed to many places."""
-        if self.create_graph:
-            return contiguous(gradient)
-        array = np.asarray(gradient) if isinstance(gradient, np.generic) else gradient
-        usable = array.flags.c_contiguous and getattr(array.flags, "writeable", True)
-        if not usable or id(_buffer(array)) in self.taken:
-            array = elementwise.copy(array)
-        self.taken.add(id(_buffer(array)))
-        return self.wrap(array)
 
 
 def _buffer(array: Any) -> Any:

@@ -50,6 +50,7 @@ class View(NamedTuple):
     op: Op
     settings: tuple[Any, ...]
     recorded: bool  # False if it was made under `no_grad`
+    version: int  # of the memory, when the view's node was made
 
     def replay(self) -> list[tuple[View, Any, Any]]:
         """Take the same steps from the base as it is now: (step, its input, its result)."""
@@ -106,10 +107,13 @@ class State(Operand, Generic[TensorT]):
 
     def _follow(self, view: View) -> None:
         """An in-place edit gave the base a new history, so this view of it has one too."""
-        if view.recorded and view.base._node and view.base._memory is self._memory:
+        node = view.recorded and view.base._node
+        if node and view.base._memory is self._memory:
             with enable_grad():
                 self._move_to(view.replay()[-1][2]._node)
-        self._view = view._replace(base_node=view.base._node)
+        elif node and node.op and self.memory.version != view.version:
+            raise GradientError("this view's base was edited and then given new .data; use clone()")
+        self._view = view._replace(base_node=view.base._node, version=self.memory.version)
 
     def _move_to(self, node: Node | None) -> None:
         """Take a new place on the tape. `retain_grad` comes along."""
@@ -143,7 +147,7 @@ class State(Operand, Generic[TensorT]):
 
 
 def are_ordinary(args: tuple[Any, ...]) -> bool:
-    """Whether an op can simply be recorded. `adapting.py` sees to the other cases."""
+    """Whether an op can simply be recorded. `adapting.py` handles the other cases."""
     for arg in args:
         if isinstance(arg, State):
             array = arg.array

@@ -139,7 +139,7 @@ def take_shape(target: TensorT, reshaped: Any) -> TensorT:
         target.data = reshaped
         return target
     target.array, target._layout = reshaped.array, reshaped._layout
-    target._view = reshaped._view if target._view else None
+    target._view = reshaped._view if reshaped._view and reshaped._view.base is not target else None
     target._move_to(reshaped._node)
     return target
 

@@ -92,7 +92,8 @@ def link(view: State[Any], op: Op, source: Any, *settings: Any) -> None:
     parent = source._view if source._view and source._view.base._memory is view._memory else None
     base = parent.base if parent else source
     recorded = mode.grad_enabled and (parent is None or parent.recorded)
-    view._view = View(base, base._node, parent, source.array.shape, op, settings, recorded)
+    shape, version = source.array.shape, view.memory.version
+    view._view = View(base, base._node, parent, shape, op, settings, recorded, version)
 
 
 def pass_order_on(result: TensorT, name: str, *inputs: State[Any]) -> TensorT:

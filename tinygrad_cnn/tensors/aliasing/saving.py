@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
+
 from tinygrad_cnn.engine import Node, Op
 from tinygrad_cnn.engine.node import OUT
 from tinygrad_cnn.tensors.state import Memory, State
@@ -30,8 +32,8 @@ def save(result: Any, args: Sequence[Any], extra: Any) -> None:
         arg = args[position]
         memory = arg._memory or arg.memory if isinstance(arg, State) else Memory()
         saved.append((position, memory, memory.version))
-        if memory.exported:  # edits through NumPy are not counted, so keep today's values
-            arrays[position] = arg.array.copy(order="K")
+        if memory.exported or arg is arrays[position]:  # nobody counts edits through NumPy
+            arrays[position] = arrays[position].copy(order="K")
     if plan.keeps_out:
         node.out, memory = result.array, result.memory
         saved.append((OUT, memory, memory.version))
@@ -54,7 +56,8 @@ class _Plan:
 @lru_cache(maxsize=1024)
 def _plan(op: Op, *types: type) -> _Plan:
     parents, args = types[: len(types) // 2], types[len(types) // 2 :]
-    arrays = {i: op.parameter(i) for i, kind in enumerate(args) if hasattr(kind, "strides")}
+    is_array = [hasattr(kind, "strides") and not issubclass(kind, np.generic) for kind in args]
+    arrays = {i: op.parameter(i) for i in range(len(args)) if is_array[i]}
     wanted = {i for i, name in arrays.items() if parents[i] is Node and name in op.rules}
     reads = set().union(*(op.rules[arrays[i]].reads for i in wanted))
     kept = [i for i, name in arrays.items() if name in reads]

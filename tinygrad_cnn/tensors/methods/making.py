@@ -5,6 +5,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from tinygrad_cnn.errors import refuse_overrides
 from tinygrad_cnn.tensors import devices, dtypes
 from tinygrad_cnn.tensors.data import Options, checked_shape, copied, filled, finished, like
 from tinygrad_cnn.tensors.methods.shaping import Shaping
@@ -14,6 +15,10 @@ from tinygrad_cnn.tensors.state import TensorT
 
 class Making(Shaping[TensorT]):
     """The constructor, and the `new_…` methods."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        refuse_overrides(cls, "__torch_function__", "__torch_dispatch__", cure="use a Function")
 
     def __init__(self, *data: Any, requires_grad: bool = False) -> None:
         """`Tensor(data)` copies data as float32, and `Tensor(2, 3)` is zeros of that shape.

@@ -1,10 +1,12 @@
 """Python's operators, beyond the three in `core.py`, and NumPy's when it meets a tensor."""
 
 import operator
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
 
+from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.ops import pointwise
 from tinygrad_cnn.tensors.aliasing import layout
@@ -146,7 +148,12 @@ class Operators(InPlace[TensorT], Products[TensorT]):
         """
         name = _OPERATORS.get(ufunc.__name__)
         if name and method == "__call__" and not kwargs and not isinstance(inputs[0], State):
-            return getattr(operator, name)(self._operand(inputs[0]), inputs[1])
+            # Operands that only NumPy takes, such as a list, go on to NumPy if no graph is lost.
+            with suppress(*() if self.requires_grad else (TypeError, InputError)):
+                return getattr(operator, name)(self._operand(inputs[0]), inputs[1])
+        for written in inputs[:1] if method == "at" else kwargs.get("out", ()):
+            if isinstance(written, State):
+                written.writable_array()
 
         def plain(value: Any) -> Any:
             if isinstance(value, tuple):

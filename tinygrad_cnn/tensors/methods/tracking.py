@@ -19,7 +19,7 @@ from tinygrad_cnn.tensors.state import State, TensorT
 class Tracking(Conversion[TensorT]):
     """`requires_grad`, hooks and `data`."""
 
-    _resting_node: Node | None = None  # a frozen leaf's node, where its hooks wait for a thaw
+    _resting_node: Node | None = None  # a frozen leaf's node, which keeps its hooks
 
     @property
     def requires_grad(self) -> bool:
