@@ -25,7 +25,7 @@ from tinygrad_cnn.engine import (
     no_grad,
     set_grad_enabled,
 )
-from tinygrad_cnn.kernels.dispatch import get_num_threads, set_num_threads
+from tinygrad_cnn.kernels.options import get_num_threads, set_num_threads
 from tinygrad_cnn.tensors import *
 from tinygrad_cnn.tensors import generator as random
 

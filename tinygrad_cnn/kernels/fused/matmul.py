@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array, Shape
+from tinygrad_cnn.kernels.fused.adapter import helper
 from tinygrad_cnn.kernels.fused.runtime import buffers
 from tinygrad_cnn.kernels.fused.runtime.layout import readable, transpose_tile
 from tinygrad_cnn.kernels.fused.runtime.scratch import scratch
-from tinygrad_cnn.kernels.fused.runtime.subroutines import helper
 from tinygrad_cnn.kernels.fused.runtime.threads import cuts, parallel
 from tinygrad_cnn.kernels.fused.simd.tiles import (
     TASK_WORK,

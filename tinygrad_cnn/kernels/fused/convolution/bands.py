@@ -14,6 +14,7 @@ Images are (groups, channels, H * W * N). See `plans.TASK` for what one task doe
 import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array
+from tinygrad_cnn.kernels.fused.adapter import helper
 from tinygrad_cnn.kernels.fused.convolution.windows import (
     RUN,
     Sweep,
@@ -25,7 +26,6 @@ from tinygrad_cnn.kernels.fused.convolution.windows import (
 )
 from tinygrad_cnn.kernels.fused.convolution.winograd import NONE, transform
 from tinygrad_cnn.kernels.fused.runtime.scratch import scratch
-from tinygrad_cnn.kernels.fused.runtime.subroutines import helper
 from tinygrad_cnn.kernels.fused.runtime.threads import parallel
 from tinygrad_cnn.kernels.fused.simd.tiles import dot_rows, multiply
 from tinygrad_cnn.kernels.fused.simd.vectors import LANES

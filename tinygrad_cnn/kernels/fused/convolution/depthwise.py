@@ -8,9 +8,9 @@ weight times a run of input.
 import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array
+from tinygrad_cnn.kernels.fused.adapter import helper
 from tinygrad_cnn.kernels.fused.convolution.windows import RUN, Sweep, fill, find_runs
 from tinygrad_cnn.kernels.fused.runtime.scratch import scratch
-from tinygrad_cnn.kernels.fused.runtime.subroutines import helper
 from tinygrad_cnn.kernels.fused.runtime.threads import parallel
 from tinygrad_cnn.kernels.fused.simd.vectors import LANES, fma, load, splat, store, total
 

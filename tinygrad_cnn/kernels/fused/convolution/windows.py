@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array, Shape
+from tinygrad_cnn.kernels.fused.adapter import helper
 from tinygrad_cnn.kernels.fused.convolution.winograd import NONE
-from tinygrad_cnn.kernels.fused.runtime.subroutines import helper
 from tinygrad_cnn.kernels.fused.simd.vectors import (
     LANES,
     keep_rolled,

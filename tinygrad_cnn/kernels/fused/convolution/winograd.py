@@ -16,7 +16,7 @@ import numpy as np
 from numba import types
 
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.kernels.fused.runtime.subroutines import MATRIX, shared
+from tinygrad_cnn.kernels.fused.runtime.compiler import MATRIX, shared
 from tinygrad_cnn.kernels.fused.simd.emitter import LANES, Argument, Emitter, instruction
 
 

@@ -1,24 +1,28 @@
-"""How a kernel is compiled: without the GIL, on first use, and once per install."""
+"""How a kernel is compiled: without the GIL, on first use, and once per install.
+
+A user waits for the compiler once, but does wait. Left alone, Numba compiles a function again for
+each layout of its arrays, and LLVM optimises it again inside each of its callers. `helper` and
+`shared` spare that.
+"""
 
 import functools
-import gc
-import hashlib
 import os
-import pickle
 import sys
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache, NullCache
-from numba.core.compiler import CompileResult
-from numba.core.runtime import rtsys
+from numba import types
 
-# The "numpy" error model divides by zero as floats do, where Python's would test every divisor.
-OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+from tinygrad_cnn.kernels.fused import adapter
+from tinygrad_cnn.kernels.fused.adapter import OPTIONS, Argument, Lowering
+
+MATRIX, VECTOR = types.float32[:, :], types.float32[:]  # of any strides
+CHECKSUM = sha256().digest_size  # bytes at the start of a cached file
 
 
 def compiled(function: Callable[..., Any], source: Callable[..., Any] | None = None) -> Any:
@@ -26,10 +30,7 @@ def compiled(function: Callable[..., Any], source: Callable[..., Any] | None = N
 
     `source` is the function that gives a generic `function` its body and so its place on disk.
     """
-    dispatcher: Any = numba.njit(**OPTIONS)(function)
-    dispatcher._cache = DiskCache(source or function)
-    dispatcher.compile = _collector_paused()(dispatcher.compile)
-    return dispatcher
+    return adapter.jit(function, DiskCache(source or function))
 
 
 def inlined(function: Callable[..., Any]) -> Any:
@@ -37,61 +38,68 @@ def inlined(function: Callable[..., Any]) -> Any:
     return numba.njit(inline="always", **OPTIONS)(function)
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Compiling makes so many objects that the cycle collector would take a tenth of its time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
+def shared(*parameters: Any) -> Callable[[Callable[..., None]], Any]:
+    """Compile or load a large function now, for these types. Its callers link to it by name."""
+
+    def define(function: Callable[..., None]) -> Any:
+        name = f"{function.__module__}.{function.__name__}"
+        adapter.export(compiled(function), parameters, name)
+
+        @Lowering.instruction(types.none)
+        def call(emit: Lowering, *arguments: Argument) -> None:
+            values = [emit.cast(*pair) for pair in zip(arguments, parameters, strict=True)]
+            emit.call_exported(name, parameters, values)
+
+        call.__module__, call.__doc__ = function.__module__, function.__doc__
+        return call
+
+    return define
 
 
-class DiskCache(NullCache):
+class DiskCache(adapter.Cache):
     """One file for each compiled function, named after everything that went into it.
 
     Numba's own cache misses an edit to a helper in another file, shares an index between
-    processes that may be compiling at once, and loads the whole compiler to read a file.
+    processes that may be compiling at once, and runs whatever a damaged file holds.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
+        captured = [cell.cell_contents for cell in function.__closure__ or ()]
         # Now, not on first use: by then an upgrade may have replaced the text that was imported.
-        self.source = _source_digest(function.__module__)
+        self.sources = [_source_digest(module) for module in _homes([function, *captured])]
 
-    def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
-        try:
-            payload = pickle.loads(self._path(signature, context.codegen()).read_bytes())
-        except (OSError, EOFError, pickle.UnpicklingError):
-            _announce()
-            return None
-        rtsys.initialize(context)
-        return CompileResult._rebuild(context, *payload)
+    def read(self, key: str) -> bytes | None:
+        """Return the code in the file for `key`, if it is there and whole."""
+        with suppress(OSError):
+            content = self._path(key).read_bytes()
+            if content[:CHECKSUM] == sha256(content[CHECKSUM:]).digest():
+                return content[CHECKSUM:]
+        _announce()
+        return None
 
-    def save_overload(self, signature: Any, result: CompileResult) -> None:
-        with suppress(OSError):  # With nowhere to write, the next process compiles again.
-            path = self._path(signature, result.codegen)
+    def write(self, key: str, code: bytes) -> None:
+        """Save `code`. With nowhere to write, the next process compiles again."""
+        with suppress(OSError):
+            path = self._path(key)
             draft = path.with_suffix(f".{uuid.uuid4().hex}")
-            draft.write_bytes(numba.core.serialize.dumps(result._reduce()))
-            os.replace(draft, path)
+            try:
+                draft.write_bytes(sha256(code).digest() + code)
+                os.replace(draft, path)
+            finally:
+                draft.unlink(missing_ok=True)
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
-        module = self.function.__module__
-        versions = (
-            numba.__version__,
-            sys.implementation.cache_tag,
-            vars(numba.config)["BOUNDSCHECK"],
-        )
-        key = repr((str(signature), codegen.magic_tuple(), versions, self.source))
-        name = f"{module.rpartition('.')[2]}.{self.function.__qualname__}"
-        try:
-            # NUMBA_CACHE_DIR, else __pycache__, else (a read-only install) the user's cache.
-            folder = FunctionCache(self.function).cache_path
-        except RuntimeError as error:
-            raise OSError("no folder for compiled kernels is writable") from error
-        return Path(folder, f"{name}-{hashlib.sha256(key.encode()).hexdigest()[:20]}.nbc")
+    def _path(self, key: str) -> Path:
+        versions = numba.__version__, sys.implementation.cache_tag, adapter.CHECKS_BOUNDS
+        digest = sha256(repr((key, versions, self.sources)).encode()).hexdigest()[:20]
+        name = f"{self.function.__module__.rpartition('.')[2]}.{self.function.__name__}"
+        return Path(adapter.cache_folder(self.function), f"{name}-{digest}.nbc")
+
+
+def _homes(values: list[Any]) -> list[str]:
+    """Name the package's modules that are among `values` or define one of them."""
+    names = [getattr(v, "__module__", None) or getattr(v, "__name__", "") for v in values]
+    return [name for name in names if name.startswith("tinygrad_cnn.")]
 
 
 @functools.cache
@@ -99,16 +107,14 @@ def _source_digest(module: str) -> str:
     """Hash the text of `module` and of each of the kernels' modules from which it takes code."""
     found = [module]
     for name in found:
-        for value in list(vars(sys.modules[name]).values()):
-            home = getattr(value, "__module__", None) or getattr(value, "__name__", "")
-            if home.startswith("tinygrad_cnn.kernels.") and home not in found:
-                found.append(home)
-    return hashlib.sha256(b"".join(map(_text_digest, sorted(found)))).hexdigest()
+        homes = set(_homes(list(vars(sys.modules[name]).values()))).difference(found)
+        found += [home for home in homes if home.startswith("tinygrad_cnn.kernels.")]
+    return sha256(b"".join(map(_text_digest, sorted(found)))).hexdigest()
 
 
 @functools.cache
 def _text_digest(module: str) -> bytes:
-    return hashlib.sha256(Path(str(sys.modules[module].__file__)).read_bytes()).digest()
+    return sha256(Path(str(sys.modules[module].__file__)).read_bytes()).digest()
 
 
 @functools.cache

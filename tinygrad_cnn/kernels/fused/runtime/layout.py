@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core.cgutils import intp_t
 
 from tinygrad_cnn.kernels.arrays import Array, Shape
 from tinygrad_cnn.kernels.fused.runtime import buffers
@@ -23,7 +22,7 @@ from tinygrad_cnn.kernels.fused.runtime.threads import (
     parallel,
     stripes,
 )
-from tinygrad_cnn.kernels.fused.simd.vectors import LANES, Argument, Emitter, instruction
+from tinygrad_cnn.kernels.fused.simd.emitter import LANES, WORD, Argument, Emitter, instruction
 
 BLOCK = 128  # rows and columns that are transposed together, to stay in the cache
 
@@ -140,11 +139,11 @@ def transpose_tile(
     The two may be flat arrays instead, with `steps` giving how far apart their rows lie.
     """
     add, mul = emit.builder.add, emit.builder.mul
-    source_step, out_step = [step.value for step in steps] or [intp_t(1)] * 2
+    source_step, out_step = [step.value for step in steps] or [WORD(1)] * 2
 
     def rows_from(corner: Argument, step: Any) -> list[list[Any]]:
         first, *rest = emit.indices(corner)
-        return [[add(first, mul(step, intp_t(i))), *rest] for i in range(LANES)]
+        return [[add(first, mul(step, WORD(i))), *rest] for i in range(LANES)]
 
     rows = [emit.load(source, indices) for indices in rows_from(corner, source_step)]
     # Riffling the top rows with the bottom ones rotates the bits of each element's (row, column)

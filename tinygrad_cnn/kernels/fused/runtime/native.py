@@ -5,13 +5,18 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, types
-from numba.core import cgutils, compiler, targetconfig
+from numba import types
 
-# An intrinsic's callers leave out its first parameter, which a type checker cannot know.
-intrinsic: Any = extending.intrinsic
+from tinygrad_cnn.kernels.fused.simd.emitter import (
+    ARM,
+    INT,
+    WORD,
+    X86,
+    Argument,
+    Emitter,
+    instruction,
+)
 
-WORD = ir.IntType(64)
 # The form in which one thread hands work to another: failed = entry(task, address of arguments).
 ENTRY = ir.FunctionType(WORD, [WORD, WORD])
 
@@ -21,40 +26,33 @@ give_way = types.ExternalFunction(
 )
 
 
-def _counter(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    counters = context.make_array(signature.args[0])(context, builder, args[0])
-    return builder.gep(counters.data, [args[1]])
+@instruction(types.none)
+def pause(emit: Emitter) -> None:
+    """Rest the processor for some tens of nanoseconds, with no call to the system."""
+    if X86:
+        emit.call("llvm.x86.sse2.pause", ir.VoidType())
+    elif ARM:
+        emit.call("llvm.aarch64.isb", ir.VoidType(), INT(15))
 
 
-@intrinsic
-def read(_: Any, counters: Any, index: Any) -> Any:
+@instruction(types.int64)
+def read(emit: Emitter, counters: Argument, index: Argument) -> Any:
     """Return `counters[index]` as all threads see it now."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load_atomic(_counter(context, builder, signature, args), "seq_cst", 8)
-
-    return types.int64(counters, types.int64), emit
+    return emit.builder.load_atomic(emit.address(counters, emit.indices(index)), "seq_cst", 8)
 
 
-@intrinsic
-def fetch_add(_: Any, counters: Any, index: Any, amount: Any) -> Any:
+@instruction(types.int64)
+def fetch_add(emit: Emitter, counters: Argument, index: Argument, amount: Argument) -> Any:
     """Add `amount` to `counters[index]` in one indivisible step, and return what was there."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        counter = _counter(context, builder, signature, args)
-        return builder.atomic_rmw("add", counter, args[2], "seq_cst")
-
-    return types.int64(counters, types.int64, types.int64), emit
+    counter = emit.address(counters, emit.indices(index))
+    return emit.builder.atomic_rmw("add", counter, emit.cast(amount, types.int64), "seq_cst")
 
 
-@intrinsic
-def call(_: Any, entry: Any, task: Any, arguments: Any) -> Any:
+@instruction(types.int64)
+def call(emit: Emitter, entry: Argument, task: Argument, arguments: Argument) -> Any:
     """Run one task through the addresses that `binder` gave. Return 1 if it raised, else 0."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.call(builder.inttoptr(args[0], ENTRY.as_pointer()), args[1:])
-
-    return types.int64(types.int64, types.int64, types.int64), emit
+    function = emit.builder.inttoptr(entry.value, ENTRY.as_pointer())
+    return emit.builder.call(function, [task.value, arguments.value])
 
 
 def binder(body: Callable[..., None]) -> Any:
@@ -64,41 +62,17 @@ def binder(body: Callable[..., None]) -> Any:
     arguments, on the caller's stack: it holds until the caller returns.
     """
 
-    @intrinsic
-    def bind(_: Any, arguments: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            kept = cgutils.alloca_once_value(builder, args[0])
-            entry = ir.Function(builder.module, ENTRY, builder.module.get_unique_name("entry"))
-            entry.linkage = "internal"
-            inside = ir.IRBuilder(entry.append_basic_block())
-            task, address = entry.args
-            values = cgutils.unpack_tuple(inside, inside.load(inside.inttoptr(address, kept.type)))
-            values = [_borrowed(inside, *pair) for pair in zip(arguments, values, strict=True)]
-            compiled = _compile_here(context, body, (types.int64, *arguments))
-            status, _ = context.call_internal_no_propagate(
-                inside, compiled.fndesc, compiled.signature, [task, *values]
-            )
-            inside.ret(inside.zext(status.is_error, WORD))
-            addresses = [builder.ptrtoint(pointer, WORD) for pointer in (entry, kept)]
-            return context.make_tuple(builder, signature.return_type, addresses)
-
-        return types.UniTuple(types.int64, 2)(arguments), emit
+    @instruction(types.UniTuple(types.int64, 2))
+    def bind(emit: Emitter, arguments: Argument) -> Any:
+        builder, kept = emit.builder, emit.variable(arguments.value)
+        entry = ir.Function(builder.module, ENTRY, builder.module.get_unique_name("entry"))
+        entry.linkage = "internal"
+        inside, (task, address) = ir.IRBuilder(entry.append_basic_block()), entry.args
+        packed = inside.load(inside.inttoptr(address, kept.type))
+        given = [Argument(t, inside.extract_value(packed, i)) for i, t in enumerate(arguments.type)]
+        failed = emit.try_call(inside, body, [Argument(types.int64, task), *given])
+        inside.ret(inside.zext(failed, WORD))
+        pair = builder.insert_value(ir.ArrayType(WORD, 2)(None), builder.ptrtoint(entry, WORD), 0)
+        return builder.insert_value(pair, builder.ptrtoint(kept, WORD), 1)
 
     return bind
-
-
-def _borrowed(builder: Any, kind: Any, value: Any) -> Any:
-    """An array with no owner, or else each view that a task took would count a shared reference."""
-    if isinstance(kind, types.Array):
-        return builder.insert_value(value, value.type.elements[0](None), 0)
-    return value
-
-
-def _compile_here(context: Any, body: Callable[..., None], argument_types: Any) -> Any:
-    """Add `body` to the library being built. In its own, LLVM would optimise it twice."""
-    flags = targetconfig.ConfigStack().top().copy()
-    flags.no_compile = flags.no_cpython_wrapper = True
-    library = context.active_code_library
-    return compiler.compile_internal(
-        context.typing_context, context, library, body, argument_types, types.none, flags, {}
-    )

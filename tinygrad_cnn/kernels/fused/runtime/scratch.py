@@ -3,11 +3,9 @@
 from typing import Any
 
 from numba import types
-from numba.core import cgutils
-from numba.np.arrayobj import populate_array
 
 from tinygrad_cnn.kernels.fused.runtime.buffers import ALIGNMENT
-from tinygrad_cnn.kernels.fused.simd.emitter import Argument, Emitter, instruction
+from tinygrad_cnn.kernels.fused.simd.emitter import WORD, Argument, Emitter, instruction
 
 
 def _scratch_type(shape: Any, dtype: Any) -> Any:
@@ -21,16 +19,10 @@ def scratch(emit: Emitter, shape: Argument, dtype: Argument) -> Any:
     Every stride is an odd number of cache lines. With a power of two, all the rows of a tile
     would compete for the same few places in the cache.
     """
-    context, builder, sizes = emit.context, emit.builder, emit.indices(shape)
-    kind = _scratch_type(shape.type, dtype.type)
-    itemsize = cgutils.intp_t(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
-    strides = [itemsize]
+    builder, sizes, kind = emit.builder, emit.indices(shape), _scratch_type(shape.type, dtype.type)
+    strides = [WORD(emit.item_size(kind))]
     for size in reversed(sizes):
-        last_byte = builder.sub(builder.mul(size, strides[0]), size.type(1))
-        lines = builder.add(builder.sdiv(last_byte, size.type(ALIGNMENT)), size.type(1))
-        strides.insert(0, builder.mul(builder.or_(lines, size.type(1)), size.type(ALIGNMENT)))
-    memory = context.nrt.meminfo_alloc_aligned(builder, strides[0], ALIGNMENT)
-    array = context.make_array(kind)(context, builder)
-    data = builder.bitcast(context.nrt.meminfo_data(builder, memory), array.data.type)
-    populate_array(array, data, sizes, strides[1:], itemsize, memory)
-    return array._getvalue()
+        last_byte = builder.sub(builder.mul(size, strides[0]), WORD(1))
+        lines = builder.add(builder.sdiv(last_byte, WORD(ALIGNMENT)), WORD(1))
+        strides.insert(0, builder.mul(builder.or_(lines, WORD(1)), WORD(ALIGNMENT)))
+    return emit.allocate(kind, sizes, strides, ALIGNMENT)

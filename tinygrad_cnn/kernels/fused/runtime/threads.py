@@ -24,10 +24,10 @@ import numpy as np
 from numba import types
 
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.kernels.dispatch import get_num_threads, settings, usable_cpus
-from tinygrad_cnn.kernels.fused.runtime.compiler import compiled, inlined
-from tinygrad_cnn.kernels.fused.runtime.native import binder, call, fetch_add, give_way, read
-from tinygrad_cnn.kernels.fused.runtime.subroutines import shared
+from tinygrad_cnn.kernels.fused.runtime.compiler import compiled, inlined, shared
+from tinygrad_cnn.kernels.fused.runtime.native import binder, call, fetch_add, give_way, pause, read
+from tinygrad_cnn.kernels.loading import uninterrupted
+from tinygrad_cnn.kernels.options import get_num_threads, settings, usable_cpus
 
 # Places on the board. Counters that different threads write lie on different cache lines.
 LINE = 16
@@ -37,7 +37,8 @@ JOB, ENTRY, ARGUMENTS, COUNT, FAILURES = range(2 * LINE, 2 * LINE + 5)  # JOB is
 INSIDE = 3 * LINE  # helpers that may be reading the job
 TAKEN = 4 * LINE  # then a line for each thread: the tasks taken from its share
 
-PATIENCE = 4000  # looks at an empty board before a helper sleeps: a millisecond or two
+PATIENCE = 2**14  # looks at an empty board before a helper sleeps: under a millisecond
+COURTESY = 2**10  # looks between offers of the processor to other threads
 RECHECK = 100  # jobs between looks at the CPU affinity, while no helper needs waking
 TASK_ELEMENTS = 8192  # floats that a task should touch, for taking it to cost next to nothing
 STRIPE = 4096  # floats in a row that let the processor fetch ahead ...
@@ -110,6 +111,16 @@ def pool_size() -> int:
 
 
 @inlined
+def _wait(looks: int) -> int:
+    """Let a moment pass, and count one more look. Most such moments need no call to the system."""
+    if (looks + 1) % COURTESY:
+        pause()
+    else:
+        give_way()
+    return looks + 1
+
+
+@inlined
 def _work(board: Array, thread: int) -> None:
     """Do this thread's share of the tasks, then whatever is left of the others'.
 
@@ -130,7 +141,7 @@ def _work(board: Array, thread: int) -> None:
 @shared(types.int64[::1], types.int64, types.int64, types.int64)
 def _lead(board: Array, entry: int, arguments: int, count: int) -> None:
     """Get `count` tasks done."""
-    failures = 0
+    failures = looks = 0
     if fetch_add(board, LEADERS, 1) > 0 or count < 2:
         fetch_add(board, LEADERS, -1)
         for task in range(count):
@@ -143,11 +154,11 @@ def _lead(board: Array, entry: int, arguments: int, count: int) -> None:
         _work(board, 0)
         fetch_add(board, JOB, 1)
         while read(board, INSIDE):
-            give_way()
+            looks = _wait(looks)
         failures = board[FAILURES]
         fetch_add(board, LEADERS, -1)
     if failures:
-        raise RuntimeError("a task of a fused kernel failed; memory may have run out")
+        raise MemoryError("a task of a fused kernel failed, most likely for want of memory")
 
 
 @compiled
@@ -164,8 +175,7 @@ def _help(board: Array, thread: int) -> None:
             fetch_add(board, INSIDE, -1)
             finished, idle = job, 0
         else:
-            give_way()
-            idle += 1
+            idle = _wait(idle)
     fetch_add(board, AWAKE, -1)
 
 
@@ -190,7 +200,8 @@ class Pool:
         ):
             with self.lock:
                 if (self.asked, self.cpus) != (settings.threads, usable_cpus()):
-                    self._start()
+                    with uninterrupted():
+                        self._start()
                 self.unchecked = RECHECK
                 for _, alarm in self.helpers[: count - 1]:
                     _ring(alarm)
@@ -203,7 +214,7 @@ class Pool:
 
     def _start(self) -> None:
         self._stop()
-        _help(self.board, 0)  # It returns at once, but is compiled here, where Ctrl-C is heard.
+        _help(self.board, 0)  # It returns at once, but is compiled here, where a failure is caught.
         threads = get_num_threads()
         self.board = _new_board(threads)
         with suppress(RuntimeError):  # If the system allows no more threads, fewer will do.

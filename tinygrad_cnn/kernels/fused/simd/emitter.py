@@ -5,23 +5,24 @@ instructions through an `Emitter`. All of them are portable: only the width of a
 number of registers depend on the processor.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
-from llvmlite import ir
-from numba import config, types
-from numba.core import cgutils, codegen
-from numba.core.typing.templates import AbstractTemplate, infer_global, signature
-from numba.extending import lower_builtin, models, register_model
+from llvmlite import binding, ir
+from numba import types
+from numba.extending import models, register_model
 
-_ASKED = vars(config)["CPU_FEATURES"]  # NUMBA_CPU_FEATURES
-_FEATURES = codegen.get_host_cpu_features() if _ASKED is None else _ASKED
-LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
-REGISTERS = 32 if "+avx512f" in _FEATURES or "+neon" in _FEATURES else 16
+from tinygrad_cnn.kernels.fused.adapter import CHECKS_BOUNDS, FEATURES, Argument, Lowering
 
-INT = ir.IntType(32)
+# Arm is known by its name, since Apple's processors list no features.
+X86 = binding.get_process_triple().startswith("x86_64")
+ARM = binding.get_process_triple().startswith(("aarch64", "arm64"))
+LANES = 16 if "+avx512f" in FEATURES else 8 if "+avx" in FEATURES else 4
+REGISTERS = 32 if "+avx512f" in FEATURES or ARM else 16
+
+INT, WORD, BYTES = ir.IntType(32), ir.IntType(64), ir.IntType(8).as_pointer()
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
 BITS = ir.VectorType(ir.IntType(1), LANES)
 ZEROS = ir.Constant(FLOATS, None)
@@ -29,9 +30,6 @@ ZEROS = ir.Constant(FLOATS, None)
 
 class LanesType(types.Type):
     """Numba's name for one of LLVM's vector types."""
-
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
 
 
 Vector, Mask = LanesType("Vector"), LanesType("Mask")
@@ -43,23 +41,13 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, FLOATS if numba_type == Vector else BITS)
 
 
-class Argument(NamedTuple):
-    """An argument of an `instruction`: its Numba type and its LLVM value."""
-
-    type: Any
-    value: Any
-
-
-class Emitter:
+class Emitter(Lowering):
     """Writes LLVM instructions at the place where compiled code calls an `instruction`."""
-
-    def __init__(self, context: Any, builder: Any) -> None:
-        self.context, self.builder = context, builder
 
     def call(self, name: str, returns: Any, *args: Any, **options: Any) -> Any:
         """Call one of LLVM's built-in functions."""
-        signature = ir.FunctionType(returns, [arg.type for arg in args])
-        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
+        module, signature = self.builder.module, ir.FunctionType(returns, [a.type for a in args])
+        function = module.globals.get(name) or ir.Function(module, signature, name)
         return self.builder.call(function, args, **options)
 
     def shuffle(self, a: Any, b: Any, lanes: list[int]) -> Any:
@@ -83,43 +71,34 @@ class Emitter:
         """The argument as a vector: itself, or copies of a number."""
         return arg.value if arg.type == Vector else self.splat(self.cast(arg, types.float32))
 
-    def cast(self, arg: Argument, to: Any) -> Any:
-        """The argument's value, converted to the Numba type `to`."""
-        return self.context.cast(self.builder, arg.value, arg.type, to)
-
     def indices(self, index: Argument) -> list[Any]:
         """An int, or a tuple of ints, as a list of machine integers."""
         if isinstance(index.type, types.Integer):
             return [self.cast(index, types.intp)]
-        values = cgutils.unpack_tuple(self.builder, index.value)
+        values = self.members(index.value)
         return [self.cast(Argument(*i), types.intp) for i in zip(index.type, values, strict=True)]
-
-    def field(self, array: Argument, name: str) -> Any:
-        """One field of Numba's record of an array: its data, shape or strides."""
-        position = self.context.data_model_manager[array.type].get_field_position(name)
-        return self.builder.extract_value(array.value, position)
 
     def shape(self, array: Argument) -> list[Any]:
         """The array's shape."""
-        return list(cgutils.unpack_tuple(self.builder, self.field(array, "shape")))
+        return self.members(self.field(array, "shape"))
 
     def address(self, array: Argument, indices: list[Any], count: Any = None) -> Any:
         """The address of array[indices]; with `count`, of so many neighbours on the last axis.
 
         Under NUMBA_BOUNDSCHECK=1, the first and the last of those elements are checked.
         """
-        if self.context.enable_boundscheck:
-            self._check_bounds(array, indices, cgutils.intp_t(1) if count is None else count)
+        if CHECKS_BOUNDS:
+            self._check_bounds(array, indices, WORD(1) if count is None else count)
         return self.offset(array, indices, count is not None)
 
     def offset(self, array: Argument, indices: list[Any], contiguous: bool) -> Any:
         """The same address, unchecked."""
         builder, data = self.builder, self.field(array, "data")
-        strides = cgutils.unpack_tuple(builder, self.field(array, "strides"))
+        strides = self.members(self.field(array, "strides"))
         if contiguous:
-            strides[-1] = cgutils.intp_t(self.context.get_abi_sizeof(data.type.pointee))
+            strides[-1] = WORD(self.item_size(array.type))
         steps = [builder.mul(*pair) for pair in zip(indices, strides, strict=True)]
-        start = builder.bitcast(data, cgutils.voidptr_t)
+        start = builder.bitcast(data, BYTES)
         return builder.bitcast(builder.gep(start, [reduce(builder.add, steps)]), data.type)
 
     def _check_bounds(self, array: Argument, indices: list[Any], count: Any) -> None:
@@ -127,7 +106,7 @@ class Emitter:
         last = builder.add(indices[-1], builder.sub(count, count.type(1)))
         with builder.if_then(builder.icmp_signed(">", count, count.type(0))):
             for index, size in zip([*indices, last], [*sizes, sizes[-1]], strict=True):
-                cgutils.do_boundscheck(self.context, builder, index, size)
+                self.check_index(index, size)
 
     def steps(self, start: Any, count: int, step: int = 1) -> list[Any]:
         """start, start + step, ... `count` in all."""
@@ -136,34 +115,39 @@ class Emitter:
     @contextmanager
     def loop(self, stop: Any, step: int = 1) -> Iterator[Any]:
         """Repeat what the block emits `for index in range(0, stop, step)`."""
-        with cgutils.for_range_slice(self.builder, stop.type(0), stop, stop.type(step)) as counters:
+        with self.counting(stop, step) as (index, _):
             self.keep_rolled()
-            yield counters[0]
+            yield index
 
     def item(self, array: Argument, indices: list[Any]) -> Any:
         """Read one element of an array of any strides."""
         return self.builder.load(self.address(array, indices))
 
+    def pointer(self, array: Argument, indices: list[Any], count: Any, lanes: int = LANES) -> Any:
+        """The address of `count` elements, as that of a vector of `lanes` elements."""
+        address = self.address(array, indices, count)
+        return self.builder.bitcast(address, _vector_of(array, lanes).as_pointer())
+
     def load(self, array: Argument, indices: list[Any], lanes: int = LANES) -> Any:
         """Read a vector of `lanes` elements."""
-        address = self.address(array, indices, cgutils.intp_t(lanes))
-        pointer = ir.VectorType(FLOATS.element, lanes).as_pointer()
-        return self.builder.load(self.builder.bitcast(address, pointer), align=4)
+        return self.builder.load(self.pointer(array, indices, WORD(lanes), lanes), align=1)
 
     def store(self, array: Argument, indices: list[Any], vector: Any) -> None:
         """Write a whole vector."""
-        address = self.address(array, indices, cgutils.intp_t(vector.type.count))
-        self.builder.store(vector, self.builder.bitcast(address, vector.type.as_pointer()), align=4)
+        lanes = vector.type.count
+        self.builder.store(vector, self.pointer(array, indices, WORD(lanes), lanes), align=1)
 
     def load_masked(self, array: Argument, indices: list[Any], count: Any) -> Any:
         """Read `count` elements, at most LANES, and zeros for the other lanes."""
-        args = self.address(array, indices, count), INT(4), self.first_lanes(count), ZEROS
-        return self.call(f"llvm.masked.load.v{LANES}f32.p0", FLOATS, *args)
+        kind = _vector_of(array)
+        args = self.pointer(array, indices, count), INT(1), self.first_lanes(count), kind(None)
+        return self.call(f"llvm.masked.load.v{LANES}{kind.element.intrinsic_name}.p0", kind, *args)
 
     def store_masked(self, array: Argument, indices: list[Any], vector: Any, count: Any) -> None:
         """Write `count` elements, at most LANES."""
-        args = vector, self.address(array, indices, count), INT(4), self.first_lanes(count)
-        self.call(f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), *args)
+        name = f"llvm.masked.store.v{LANES}{vector.type.element.intrinsic_name}.p0"
+        args = vector, self.pointer(array, indices, count), INT(1), self.first_lanes(count)
+        self.call(name, ir.VoidType(), *args)
 
     def first_lanes(self, count: Any) -> Any:
         """A mask of the first `count` lanes."""
@@ -172,7 +156,7 @@ class Emitter:
 
     def load_first(self, array: Argument, indices: list[Any], count: Any) -> Any:
         """Read min(count, LANES) elements, and zeros for the other lanes."""
-        builder, result = self.builder, cgutils.alloca_once(self.builder, FLOATS)
+        builder, result = self.builder, self.variable(_vector_of(array)(None))
         with builder.if_else(self._is_whole(count), likely=True) as (whole, part):
             with whole:
                 builder.store(self.load(array, indices), result)
@@ -202,27 +186,11 @@ class Emitter:
         return self.builder.icmp_signed(">=", count, count.type(LANES))
 
 
-def instruction(returns: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Make `emit(emitter, *arguments)` callable from compiled code, without its first parameter.
+def _vector_of(array: Argument, lanes: int = LANES) -> Any:
+    """LLVM's type for so many elements of an array of float32 or of integers."""
+    dtype = array.type.dtype
+    element = FLOATS.element if dtype == types.float32 else ir.IntType(dtype.bitwidth)
+    return ir.VectorType(element, lanes)
 
-    `returns` is the result's Numba type, or a function from the arguments' types to it.
-    """
 
-    def define(emit: Callable[..., Any]) -> Any:
-        class Template(AbstractTemplate):
-            key = emit
-
-            def generic(self, args: tuple[Any, ...], keywords: Any) -> Any:
-                result = returns if isinstance(returns, types.Type) else returns(*args)
-                return signature(result, *args)
-
-        infer_global(emit, types.Function(Template))
-
-        @lower_builtin(emit, types.VarArg(types.Any))
-        def lower(context: Any, builder: Any, called: Any, values: Any) -> Any:
-            result = emit(Emitter(context, builder), *map(Argument, called.args, values))
-            return context.get_dummy_value() if result is None else result
-
-        return emit
-
-    return define
+instruction = Emitter.instruction

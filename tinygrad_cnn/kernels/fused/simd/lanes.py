@@ -15,7 +15,8 @@ import numba
 from llvmlite import ir
 from numba.extending import overload
 
-from tinygrad_cnn.kernels.fused.runtime.compiler import OPTIONS, inlined
+from tinygrad_cnn.kernels.fused.adapter import OPTIONS
+from tinygrad_cnn.kernels.fused.runtime.compiler import inlined
 from tinygrad_cnn.kernels.fused.simd.vectors import (
     FLOATS,
     INT,

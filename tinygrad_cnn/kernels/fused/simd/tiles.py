@@ -15,13 +15,13 @@ from functools import partial
 from typing import Any
 
 from numba import types
-from numba.core import cgutils
 
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.kernels.fused.runtime.subroutines import MATRIX, VECTOR, shared
+from tinygrad_cnn.kernels.fused.runtime.compiler import MATRIX, VECTOR, shared
 from tinygrad_cnn.kernels.fused.simd.emitter import (
     LANES,
     REGISTERS,
+    WORD,
     ZEROS,
     Argument,
     Emitter,
@@ -53,7 +53,7 @@ def _product_tile(
 ) -> Any:
     """Compute the largest tile that fits `room` (rows, columns), and return its size."""
     builder, (top, left) = emit.builder, emit.indices(corner)
-    size, remaining = cgutils.alloca_once(builder, room.value.type), emit.indices(room)[1]
+    size, remaining = emit.variable(room.value), emit.indices(room)[1]
     lanes = emit.call("llvm.smin.i64", top.type, remaining, top.type(LANES))
     for height, width in _largest_fit(emit, room, HEIGHTS, WIDTHS):
         load, store = emit.load, emit.store
@@ -94,7 +94,7 @@ def _dot_tile(
 ) -> Any:
     """Compute the largest tile that fits `room` (rows, columns), and return its size."""
     builder, (top, left) = emit.builder, emit.indices(corner)
-    size = cgutils.alloca_once(builder, room.value.type)
+    size = emit.variable(room.value)
     ragged = builder.and_(count.value, top.type(LANES - 1))
     whole = builder.sub(count.value, ragged)
     for height, width in _largest_fit(emit, room, DOT_HEIGHTS, DOT_WIDTHS):
@@ -105,7 +105,7 @@ def _dot_tile(
             vectors = [emit.load(b, [line, builder.add(start, k)]) for line, start in cols]
             for i, row in enumerate(rows):
                 sums.add(i, emit.load(a, [row, k]), vectors)
-        with builder.if_then(cgutils.is_not_null(builder, ragged)):
+        with builder.if_then(builder.icmp_signed(">", ragged, WORD(0))):
             ends = [[line, builder.add(start, whole)] for line, start in cols]
             vectors = [emit.load_masked(b, end, ragged) for end in ends]
             for i, row in enumerate(rows):
@@ -123,8 +123,8 @@ def _dot_tile(
 def _place(emit: Emitter, places: Argument, k: Any) -> list[Any]:
     """Where in `b` row k of B starts."""
     builder = emit.builder
-    place = [cgutils.alloca_once_value(builder, start) for start in (k, k.type(0))]
-    with builder.if_then(cgutils.is_not_null(builder, emit.shape(places)[1])):
+    place = [emit.variable(start) for start in (k, k.type(0))]
+    with builder.if_then(builder.icmp_signed(">", emit.shape(places)[1], WORD(0))):
         for axis, cell in enumerate(place):
             builder.store(emit.item(places, [k.type(axis), k]), cell)
     return [builder.load(cell) for cell in place]
@@ -135,10 +135,7 @@ class _Sums:
 
     def __init__(self, emit: Emitter, width: int, starts: list[Any]) -> None:
         self.emit = emit
-        self.cells = [
-            [cgutils.alloca_once_value(emit.builder, start) for _ in range(width)]
-            for start in starts
-        ]
+        self.cells = [[emit.variable(start) for _ in range(width)] for start in starts]
 
     def row(self, i: int) -> list[Any]:
         return [self.emit.builder.load(cell) for cell in self.cells[i]]

@@ -14,10 +14,10 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core.cgutils import voidptr_t
 from numba.extending import lower_builtin, type_callable
 
 from tinygrad_cnn.kernels.fused.simd.emitter import (
+    BYTES,
     FLOATS,
     INT,
     LANES,
@@ -75,7 +75,7 @@ def store(
 @instruction(types.none)
 def prefetch(emit: Emitter, array: Argument, index: Argument) -> None:
     """Start to bring array[index] into the cache. It is only a hint, so any index is safe."""
-    address = emit.builder.bitcast(emit.offset(array, emit.indices(index), True), voidptr_t)
+    address = emit.builder.bitcast(emit.offset(array, emit.indices(index), True), BYTES)
     emit.call("llvm.prefetch.p0", ir.VoidType(), address, INT(0), INT(3), INT(1))
 
 
