@@ -81,10 +81,10 @@ def helper(function: Callable[..., Any]) -> Any:
     return dispatcher
 
 
-def export(dispatcher: Any, parameters: tuple[Any, ...], name: str) -> None:
-    """Compile a function that returns nothing, and let `Lowering.call_exported` find it by name."""
-    dispatcher.compile(types.none(*parameters))
-    code = dispatcher.overloads[parameters]
+def export(dispatcher: Any, signature: Any, name: str) -> None:
+    """Compile a function now, and let `Lowering.call_exported` find it by name."""
+    dispatcher.compile(signature)
+    code = dispatcher.overloads[signature.args]
     binding.add_symbol(name, code.library.get_pointer_to_function(code.fndesc.llvm_func_name))
     _EXPORTED.append(dispatcher)
 
@@ -169,14 +169,16 @@ class Lowering:
         """The bytes in one element of an array."""
         return int(self.context.get_abi_sizeof(self.context.get_data_type(array_type.dtype)))
 
-    def call_exported(self, name: str, parameters: tuple[Any, ...], values: list[Any]) -> None:
+    def call_exported(self, name: str, signature: Any, values: list[Any]) -> Any:
         """Call a function that `export` named, and pass on any exception."""
         builder, convention = self.builder, self.context.call_conv
-        signature = convention.get_function_type(types.none, parameters)
-        callee = cgutils.get_or_insert_function(builder.module, signature, name)
-        status, _ = convention.call_function(builder, callee, types.none, parameters, values)
+        kinds = signature.return_type, signature.args
+        llvm_type = convention.get_function_type(*kinds)
+        callee = cgutils.get_or_insert_function(builder.module, llvm_type, name)
+        status, result = convention.call_function(builder, callee, *kinds, values)
         with builder.if_then(status.is_error, likely=False):
             convention.return_status_propagate(builder, status)
+        return result
 
     def try_call(self, builder: Any, body: Callable[..., None], arguments: list[Argument]) -> Any:
         """Compile `body` and call it where `builder` stands. Return whether it raised.

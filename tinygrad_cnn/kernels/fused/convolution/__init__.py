@@ -1,10 +1,14 @@
 """Fused convolution: the definition's products, a band at a time, with no matrix of columns.
 
-Winograd's algorithm subtracts neighbours, which turns an infinity into NaN and can spread one over
-a tile. So whenever its result is not finite, the direct product is run instead.
+Winograd's algorithms add and subtract neighbours before they multiply. That must not show:
+
+- A pixel under a zero weight would cancel only up to rounding, so such weights go directly.
+- An infinity would turn into NaN, so results that are not finite are computed again, directly.
+- The weight's gradient has its exact zeros restored.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -17,16 +21,19 @@ from tinygrad_cnn.kernels.fused.convolution.depthwise import (
     depthwise_bands,
 )
 from tinygrad_cnn.kernels.fused.convolution.plans import Layer, Result, plan
+from tinygrad_cnn.kernels.fused.convolution.zeros import restore_zeros
 from tinygrad_cnn.kernels.fused.matmul import product
 from tinygrad_cnn.kernels.fused.runtime import buffers
 from tinygrad_cnn.kernels.fused.runtime.layout import batch_first, batch_last, readable
-from tinygrad_cnn.kernels.fused.runtime.threads import pool_size
+from tinygrad_cnn.kernels.fused.runtime.threads import cut, pool_size
+from tinygrad_cnn.kernels.fused.simd.vectors import LANES
 from tinygrad_cnn.kernels.geometry import Window
 
 
-def conv2d(x: Array, weight: Array, bias: Array | None, window: Window, groups: int) -> Array:
+def conv2d(x: Array, weight: Array, bias: Array | None, window: Window, groups: int) -> Any:
     """out = W @ im2col(x) + bias."""
-    return _map("output", Layer(x.shape, weight.shape, window, groups), x, weight, bias)
+    layer = Layer(x.shape, weight.shape, window, groups)
+    return NotImplemented if _misses_nan(layer, weight) else _map("output", layer, x, weight, bias)
 
 
 def conv2d_input_grad(
@@ -37,11 +44,16 @@ def conv2d_input_grad(
     return _map("input_grad", layer, g, weight, None)
 
 
-def conv2d_weight_grad(
-    g: Array, x: Array, weight_shape: Shape, window: Window, groups: int
-) -> Array:
+def conv2d_weight_grad(g: Array, x: Array, weight_shape: Shape, window: Window, groups: int) -> Any:
     """dW = g @ im2col(x).T."""
-    return _sum(Layer(x.shape, tuple(weight_shape), window, groups), g, x)
+    layer = Layer(x.shape, tuple(weight_shape), window, groups)
+    grad = _sum(layer, g, x)
+    return NotImplemented if _misses_nan(layer, grad) else grad
+
+
+def _misses_nan(layer: Layer, weights: Array) -> bool:
+    """Depthwise layers skip the padding, where the definition has 0 * inf = NaN."""
+    return layer.is_depthwise and not np.isfinite(weights).all()
 
 
 def _map(
@@ -54,6 +66,8 @@ def _map(
         reads, writes, shape = writes, reads, layer.input_shape
     if to_points is None:
         points = readable(weight)[None]
+    elif (weight == 0).any():
+        return _map(result, layer, x, weight, bias, direct=True)
     else:
         points = product(to_points, weight.reshape(-1, to_points.shape[1]).T)
     offsets = np.zeros((len(points), shape[1] * writes.rows), np.float32)
@@ -72,9 +86,10 @@ def _map(
             filters = points.reshape(len(points), groups, len(weight) // groups, -1)
             operands = source, reads, filters, offsets.reshape(len(points), groups, -1), target
             map_bands(len(tasks), tasks, *operands, writes, backward, checksums)
-    if to_points is None or np.isfinite(checksums).all():
-        return batch_first(out)
-    return _map(result, layer, x, weight, bias, direct=True)
+    if not np.isfinite(checksums).all():
+        again = _map(result, layer, x, weight, bias, direct=True)
+        np.copyto(out, batch_last(again), where=~np.isfinite(out))  # The rest keep their last bits.
+    return batch_first(out)
 
 
 def _sum(layer: Layer, g: Array, x: Array, direct: bool = False) -> Array:
@@ -92,9 +107,13 @@ def _sum(layer: Layer, g: Array, x: Array, direct: bool = False) -> Array:
     if to_points is None:
         return (sums.sum(axis=0) if parts > 1 else sums).reshape(layer.weight_shape)
     by_tap = product(np.tile(to_points.T, parts), sums.reshape(parts * points, -1))
-    if math.isfinite(by_tap.sum()):
-        return readable(by_tap.T).reshape(layer.weight_shape)
-    return _sum(layer, g, x, direct=True)
+    if not math.isfinite(by_tap.sum()):
+        return _sum(layer, g, x, direct=True)
+    grad = readable(by_tap.T).reshape(filters, channels, -1)
+    sweep = plan("weight_grad", layer, pool_size(), True).input_sweep
+    room = sweep.most_runs(layer.sites(1))
+    restore_zeros(*cut(filters, grad[0].size * LANES), upstream, images, sweep, room, grad)
+    return grad.reshape(layer.weight_shape)
 
 
 def _grouped(images: Array, groups: int) -> Array:

@@ -25,10 +25,14 @@ from tinygrad_cnn.kernels.fused.convolution.windows import (
     scatter,
 )
 from tinygrad_cnn.kernels.fused.convolution.winograd import NONE, transform
+from tinygrad_cnn.kernels.fused.runtime.compiler import inlined
 from tinygrad_cnn.kernels.fused.runtime.scratch import scratch
 from tinygrad_cnn.kernels.fused.runtime.threads import parallel
 from tinygrad_cnn.kernels.fused.simd.tiles import dot_rows, multiply
 from tinygrad_cnn.kernels.fused.simd.vectors import LANES
+
+# Room for one channel's tiles, with a row for each tap and as one row; and `transform`'s places.
+Staging = tuple[Array, Array, Array]
 
 
 @parallel
@@ -53,9 +57,8 @@ def map_bands(
     first = task.first_channel if backward else task.first_filter
     end = task.end_channel if backward else task.end_filter
     rows = slice(first * writes.rows, end * writes.rows)
-    columns = scratch((points, source.shape[1] * reads.rows, task.band), np.float32)
-    products = scratch((points, rows.stop - rows.start, task.band), np.float32)
-    patch = scratch((points, task.band), np.float32)
+    columns, products = _matrices(points, source.shape[1] * reads.rows, rows, task.band)
+    staging = _staging(points, task.band)
     read_runs, write_runs = scratch((task.runs,), RUN), scratch((task.runs,), RUN)
     table = scratch((2, columns.shape[1]), np.intp)
     start, cleared = task.first_site, task.first_zero
@@ -70,7 +73,7 @@ def map_bands(
         for group in range(task.first_group, task.end_group):
             images = target[group, first:end]
             if not in_place:
-                _unfold(source[group], read_runs[:read], gaps, reads, patch, columns, count)
+                _unfold(source[group], read_runs[:read], gaps, reads, staging, columns, count)
             for point in range(points):
                 matrix = filters[point, group].T if backward else filters[point, group]
                 out = images[:, start:] if writes.pointwise else products[point]
@@ -81,7 +84,7 @@ def map_bands(
             if backward:  # Zeros written just ahead of the sums are still in cache for them.
                 fill(images, cleared, reach, 0.0)
             runs = write_runs[:written]
-            checksums[index] += _fold(products, count, patch, runs, writes, images, backward)
+            checksums[index] += _fold(products, count, staging, runs, writes, images, backward)
         start, cleared = start + count, reach
 
 
@@ -100,9 +103,8 @@ def sum_bands(
     first, end = task.first_channel, task.end_channel
     rows = slice(first * x_sweep.rows, end * x_sweep.rows)
     filters = slice(task.first_filter, task.end_filter)
-    g_columns = scratch((points, filters.stop - filters.start, task.band), np.float32)
-    x_columns = scratch((points, rows.stop - rows.start, task.band), np.float32)
-    patch = scratch((points, task.band), np.float32)
+    g_columns, x_columns = _matrices(points, filters.stop - filters.start, rows, task.band)
+    staging = _staging(points, task.band)
     g_runs, x_runs = scratch((task.runs,), RUN), scratch((task.runs,), RUN)
     table = scratch((2, x_columns.shape[1]), np.intp)
     start = task.first_site
@@ -115,8 +117,8 @@ def sum_bands(
         for group in range(task.first_group, task.end_group):
             g, x = upstream[group, filters], images[group, first:end]
             if not in_place:
-                _unfold(g, g_runs[:g_found], g_gaps, g_sweep, patch, g_columns, count)
-                _unfold(x, x_runs[:x_found], x_gaps, x_sweep, patch, x_columns, count)
+                _unfold(g, g_runs[:g_found], g_gaps, g_sweep, staging, g_columns, count)
+                _unfold(x, x_runs[:x_found], x_gaps, x_sweep, staging, x_columns, count)
             for point in range(points):
                 out = sums[task.part, point, group, filters, rows]
                 a = g[:, start:] if in_place else g_columns[point]
@@ -137,31 +139,80 @@ def _locate(sweep: Sweep, runs: Array, gaps: bool, places: Array) -> bool:
     return True
 
 
+@inlined
+def _matrices(points: int, height: int, rows: slice, band: int) -> tuple[Array, Array]:
+    """Two stacks of matrices in one block. glibc would keep one such block for reuse, not two."""
+    block = scratch((points, height + rows.stop - rows.start, band), np.float32)
+    return block[:, :height], block[:, height:]
+
+
+@inlined
+def _staging(points: int, band: int) -> Staging:
+    patch = scratch((points * (band + LANES),), np.float32)
+    places = scratch((points, band // LANES), np.intp)
+    return patch.reshape(points, band + LANES), patch.reshape(1, len(patch)), places
+
+
+@helper
+def _place_tiles(sweep: Sweep, runs: Array, patch: Array, places: Array) -> bool:
+    """Fill `places`. Return whether they are in the image: they are if no run splits a vector."""
+    in_image = sweep.piece == LANES
+    for index in range(len(runs)):
+        in_image &= runs[index].site % LANES == 0 and runs[index].length % LANES == 0
+    for tap in range(sweep.taps):
+        for vector in range(places.shape[1]):
+            places[tap, vector] = -1 if in_image else tap * patch.shape[1] + vector * LANES
+    for index in range(len(runs) if in_image else 0):
+        run = runs[index]
+        for k in range(run.length // LANES):
+            places[run.tap, run.site // LANES + k] = run.element + k * sweep.step
+    return in_image
+
+
 @helper
 def _unfold(
-    images: Array, runs: Array, gaps: bool, sweep: Sweep, patch: Array, columns: Array, count: int
+    images: Array,
+    runs: Array,
+    gaps: bool,
+    sweep: Sweep,
+    staging: Staging,
+    columns: Array,
+    count: int,
 ) -> None:
     """Fill columns (points, rows, band) from images (channels, H * W * N)."""
-    staging = columns[0] if sweep.transform == NONE else patch
+    patch, flat, places = staging
+    if sweep.transform != NONE and _place_tiles(sweep, runs, patch, places):
+        transform(sweep.transform, images, places, columns, count, False)
+        return
+    target = columns[0] if sweep.transform == NONE else patch
     if gaps or count % LANES:
-        fill(staging, 0, count + -count % LANES, 0.0)
+        fill(target, 0, count + -count % LANES, 0.0)
     if sweep.transform == NONE:
-        gather(images, runs, sweep, staging)
+        gather(images, runs, sweep, target)
         return
     for channel in range(len(images)):
-        gather(images[channel : channel + 1], runs, sweep, staging)
-        transform(sweep.transform, staging, columns[:, channel], count)
+        gather(images[channel : channel + 1], runs, sweep, target)
+        transform(sweep.transform, flat, places, columns[:, channel:], count, False)
 
 
 @helper
 def _fold(
-    columns: Array, count: int, patch: Array, runs: Array, sweep: Sweep, images: Array, add: bool
+    columns: Array,
+    count: int,
+    staging: Staging,
+    runs: Array,
+    sweep: Sweep,
+    images: Array,
+    add: bool,
 ) -> float:
-    """The reverse of `_unfold`. Return the sum of what was written."""
+    """The reverse of `_unfold`. Return the sum of what was transformed."""
+    (patch, flat, places), checksum = staging, np.float32(0)
     if sweep.transform == NONE:
-        return scatter(columns[0], runs, sweep, images, add)
-    checksum = 0.0
-    for channel in range(len(images)):
-        transform(sweep.transform, columns[:, channel], patch, count)
-        checksum += scatter(patch, runs, sweep, images[channel : channel + 1], add)
+        scatter(columns[0], runs, sweep, images, add)
+    elif _place_tiles(sweep, runs, patch, places):
+        checksum = transform(sweep.transform, images, places, columns, count, add)
+    else:
+        for channel in range(len(images)):
+            checksum += transform(sweep.transform, flat, places, columns[:, channel:], count, False)
+            scatter(patch, runs, sweep, images[channel : channel + 1], add)
     return checksum

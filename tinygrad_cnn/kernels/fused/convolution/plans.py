@@ -8,7 +8,7 @@ import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array, Shape
 from tinygrad_cnn.kernels.fused.convolution.windows import Sweep
-from tinygrad_cnn.kernels.fused.convolution.winograd import CHOICES, MATRICES, NONE, Algorithm
+from tinygrad_cnn.kernels.fused.convolution.winograd import CHOICES, NONE, TRANSFORMS, Algorithm
 from tinygrad_cnn.kernels.fused.runtime.threads import MOST_TASKS, cuts
 from tinygrad_cnn.kernels.fused.simd.tiles import TASK_WORK, TILE_HEIGHT, TILE_WIDTH
 from tinygrad_cnn.kernels.fused.simd.vectors import LANES
@@ -24,7 +24,7 @@ _FIELDS = [*(f"{end}_{axis}" for axis in _AXES for end in ("first", "end")), "pa
 TASK = np.dtype([(field, np.intp) for field in _FIELDS], align=True)
 
 BAND_ELEMENTS = 2**17  # A band's columns and products should fit the second-level cache, ...
-SHORTEST_BAND, LONGEST_BAND = 128, 1024  # ... yet short runs read memory slowly.
+SHORTEST_BAND, LONGEST_BAND = 256, 1024  # ... yet short runs read memory slowly.
 MOST_PARTS, MOST_PARTIAL_SUMS = 16, 2**20  # of a weight's gradient: its parts, and their elements
 
 
@@ -86,7 +86,7 @@ def plan(result: Result, layer: Layer, threads: int, direct: bool = False) -> Pl
         tile, points = algorithm.tile, len(algorithm.g) ** 2
         to_points = np.kron(algorithm.g, algorithm.g).astype(np.float32)
         window = Window.of(algorithm.patch, tile * algorithm.stride, layer.window.padding)
-        transforms = [MATRICES.index(matrix.tolist()) for matrix in algorithm.transforms(result)]
+        transforms = [TRANSFORMS.index(pair) for pair in algorithm.transforms(result)]
     shape = layer.input_shape[0], layer.weight_shape[0], *layer.positions(1)
     _, across = layer.positions(tile)
     input_sweep = Sweep.of(window, layer.input_shape, across, transforms[0])
@@ -102,9 +102,6 @@ def cheapest(result: Result, layer: Layer) -> Algorithm | None:
     if window.dilation != (1, 1) or min(channels, filters) < 8:
         return None
     choices = [a for a in CHOICES[result] if window[:2] == ((a.kernel,) * 2, (a.stride,) * 2)]
-    if result == "input_grad" and batch < 4:
-        # One image's gradient is studied for its exact zeros, which outline a receptive field.
-        choices = [a for a in choices if a.local]
 
     # Strided windows are gathered a batch at a time, and a small batch fills little of a vector.
     # `piece` is the cost of moving one element, as measured in multiplications.
@@ -119,7 +116,8 @@ def cheapest(result: Result, layer: Layer) -> Algorithm | None:
         transforms = 3 * points * (channels + filters)
         # Transforming the weights costs about as much as 100 more sites, and 1.5 million to start.
         weights = points * channels * filters
-        return 1.5e6 + (sites + 100) * weights + sites * (gathering + transforms)
+        zeros = 300 * math.prod(layer.weight_shape[1:]) * filters if result == "weight_grad" else 0
+        return 1.5e6 + zeros + (sites + 100) * weights + sites * (gathering + transforms)
 
     return min([None, *choices], key=cost)
 

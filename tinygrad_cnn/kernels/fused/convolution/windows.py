@@ -20,9 +20,7 @@ from tinygrad_cnn.kernels.fused.simd.vectors import (
     keep_rolled,
     load,
     prefetch,
-    splat,
     store,
-    total,
 )
 from tinygrad_cnn.kernels.geometry import Pair, Window
 
@@ -157,12 +155,8 @@ def gather(images: Array, runs: Array, sweep: Sweep, columns: Array) -> None:
 
 
 @helper
-def scatter(columns: Array, runs: Array, sweep: Sweep, images: Array, add: bool) -> float:
-    """col2im: write each entry of `columns` to its pixel, or `add` it.
-
-    Return the sum of the entries, which shows whether all of them were finite.
-    """
-    checksum = splat(0)
+def scatter(columns: Array, runs: Array, sweep: Sweep, images: Array, add: bool) -> None:
+    """col2im: write each entry of `columns` to its pixel, or `add` it."""
     for channel in range(len(images)):
         for index in range(len(runs)):
             run = runs[index]
@@ -171,19 +165,17 @@ def scatter(columns: Array, runs: Array, sweep: Sweep, images: Array, add: bool)
             while site < end:
                 count = min(sweep.piece, end - site)
                 prefetch(images, (channel + 1, element))
-                vector = load(columns, (row, site), count)
-                checksum += vector
                 if add and sweep.step < LANES:
                     # These pieces are so close that a vector's load would wait for the last store.
                     for k in range(count):
                         images[channel, np.uintp(element + k)] += columns[row, np.uintp(site + k)]
                         keep_rolled()
                 else:
+                    vector = load(columns, (row, site), count)
                     if add:
                         vector += load(images, (channel, element), count)
                     store(images, (channel, element), vector, count)
                 site, element = site + sweep.piece, element + sweep.step
-    return total(checksum)
 
 
 @helper

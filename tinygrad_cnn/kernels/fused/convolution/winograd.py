@@ -4,20 +4,30 @@ F(m, k) finds an m x m tile of output from a k x k kernel w and the patch d bene
 
     out = A.T @ [(G @ w @ G.T) * (B.T @ d @ B)] @ A
 
-That is one product for each *point* in the brackets: F(4, 3) has 36 where the definition has 144.
+That is one product for each *point* in the brackets: F(2, 3) has 16 where the definition has 36.
 Summed over channels, each point is a matrix product of its own. The gradients use the same three
 matrices, transposed.
 """
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
 
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.kernels.fused.runtime.compiler import MATRIX, shared
-from tinygrad_cnn.kernels.fused.simd.emitter import LANES, Argument, Emitter, instruction
+from tinygrad_cnn.kernels.fused.runtime.compiler import MATRIX, PLACES, shared
+from tinygrad_cnn.kernels.fused.simd.emitter import (
+    LANES,
+    WORD,
+    ZEROS,
+    Argument,
+    Emitter,
+    Vector,
+    instruction,
+)
+from tinygrad_cnn.kernels.fused.simd.vectors import splat, total
 
 
 class Algorithm(NamedTuple):
@@ -27,25 +37,27 @@ class Algorithm(NamedTuple):
     g: Array  # (points, kernel)
     bt: Array  # (points, patch)
     stride: int = 1
-    local: bool = True
 
     @property
     def tile(self) -> int:
+        """The side of a tile of outputs."""
         return self.a.shape[1]
 
     @property
     def kernel(self) -> int:
+        """The side of the kernel."""
         return self.g.shape[1]
 
     @property
     def patch(self) -> int:
+        """The side of the input beneath a tile."""
         return self.bt.shape[1]
 
-    def transforms(self, result: str) -> tuple[Array, Array]:
-        """The matrices on the input's side and on the output's: to the points, or from them."""
+    def transforms(self, result: str) -> tuple[tuple[Any, bool], ...]:
+        """The matrices on the input's side and on the output's, and whether each leads inward."""
         return (
-            self.bt.T if result == "input_grad" else self.bt,
-            self.a.T if result == "output" else self.a,
+            (self.bt.T.tolist(), False) if result == "input_grad" else (self.bt.tolist(), True),
+            (self.a.T.tolist(), False) if result == "output" else (self.a.tolist(), True),
         )
 
 
@@ -89,40 +101,72 @@ LOCAL_3 = _interpolating(2, 3, [1, -1, 0])
 LOCAL_5 = _sum_of(5, 1, {0: LOCAL_3, 3: LOCAL_2})
 STRIDED_3 = _sum_of(3, 2, {0: LOCAL_2, 1: LOCAL_1})
 STRIDED_4 = _sum_of(4, 2, {0: LOCAL_2, 1: LOCAL_2})
-# The others mix rounding errors across a tile. These nodes are exact in binary, and round about a
-# third as much as the usual 1 and 2.
-FAST_3 = _interpolating(4, 3, [0.625, -0.625, 1.5, -1.5, 0])._replace(local=False)
-FAST_5 = _interpolating(2, 5, [0.625, -0.625, 1.5, -1.5, 0])._replace(local=False)
+# The others mix rounding errors across a tile, so they serve only the weight's gradient, whose
+# zeros are restored afterwards. These nodes round about a third as much as the usual 1 and 2.
+FAST_3 = _interpolating(4, 3, [0.625, -0.625, 1.5, -1.5, 0])
+FAST_5 = _interpolating(2, 5, [0.625, -0.625, 1.5, -1.5, 0])
 
-# ReLU and max pooling branch on an output's zeros and ties, so only gradients may be fast.
-_GRADIENTS = [LOCAL_3, STRIDED_3, STRIDED_4, FAST_3, FAST_5]
+_LOCAL = [LOCAL_3, STRIDED_3, STRIDED_4, LOCAL_5]
 CHOICES = {
-    "output": [LOCAL_3, STRIDED_3, STRIDED_4, LOCAL_5],
-    "input_grad": _GRADIENTS,
-    "weight_grad": _GRADIENTS,
+    "output": _LOCAL,
+    "input_grad": _LOCAL,
+    "weight_grad": [LOCAL_3, STRIDED_3, STRIDED_4, FAST_3, FAST_5],
 }
 
-_USED = [m.tolist() for result, some in CHOICES.items() for a in some for m in a.transforms(result)]
-MATRICES = [matrix for i, matrix in enumerate(_USED) if matrix not in _USED[:i]]
-NONE = -1  # Compiled code names a transform by its place in MATRICES.
+_USED = [pair for result, some in CHOICES.items() for a in some for pair in a.transforms(result)]
+TRANSFORMS = [pair for i, pair in enumerate(_USED) if pair not in _USED[:i]]
+NONE = -1  # Compiled code names a transform by its place in TRANSFORMS.
 
 
-@instruction(types.none)
+@instruction(Vector)
 def _transform_vector(
-    emit: Emitter, which: Argument, tiles: Argument, out: Argument, site: Argument
-) -> None:
-    """Transform LANES tiles, along their rows and then their columns, all in registers."""
-    index = site.value.type
-    for number, matrix in enumerate(MATRICES):
-        with emit.builder.if_then(emit.builder.icmp_signed("==", which.value, index(number))):
-            size, rows = len(matrix[0]), []
-            for i in range(size):
-                row = [emit.load(tiles, [index(i * size + j), site.value]) for j in range(size)]
-                rows.append([_combine(emit, factors, row) for factors in matrix])
-            for j, column in enumerate(zip(*rows, strict=True)):
-                for i, factors in enumerate(matrix):
-                    place = [index(i * len(matrix) + j), site.value]
-                    emit.store(out, place, _combine(emit, factors, column))
+    emit: Emitter,
+    which: Argument,
+    images: Argument,
+    places: Argument,
+    points: Argument,
+    index: Argument,
+    add: Argument,
+) -> Any:
+    """Transform LANES tiles in registers. Return the sum of what went out to `images`."""
+    builder, (channel, vector) = emit.builder, emit.indices(index)
+    site = builder.mul(vector, WORD(LANES))
+    blank, waste, checksum = (emit.variable(ZEROS) for _ in range(3))
+
+    def pixels(tap: int, padding: Any) -> Any:
+        element = emit.item(places, [WORD(tap), vector])
+        emit.prefetch(images, [builder.add(channel, WORD(1)), element])
+        inside = builder.icmp_signed(">=", element, WORD(0))
+        count = builder.select(inside, WORD(LANES), WORD(0))
+        return builder.select(inside, emit.pointer(images, [channel, element], count), padding)
+
+    for number, (matrix, inward) in enumerate(TRANSFORMS):
+        with builder.if_then(builder.icmp_signed("==", which.value, WORD(number))):
+            if inward:
+                tile = (builder.load(pixels(tap, blank), align=1) for tap in itertools.count())
+                for point, value in _sandwich(emit, matrix, tile):
+                    emit.store(points, [WORD(point), channel, site], value)
+                continue
+            tile = (emit.load(points, [WORD(point), channel, site]) for point in itertools.count())
+            for tap, value in _sandwich(emit, matrix, tile):
+                builder.store(builder.fadd(builder.load(checksum), value), checksum)
+                target = pixels(tap, waste)
+                before = builder.load(builder.select(add.value, target, blank), align=1)
+                builder.store(builder.fadd(before, value), target, align=1)
+    return builder.load(checksum)
+
+
+def _sandwich(
+    emit: Emitter, matrix: list[list[float]], tile: Iterator[Any]
+) -> Iterator[tuple[int, Any]]:
+    """Yield the elements of matrix @ tile @ matrix.T, each after its place. Both go by rows."""
+    size, rows = len(matrix[0]), []
+    for _ in range(size):
+        row = list(itertools.islice(tile, size))
+        rows.append([_combine(emit, factors, row) for factors in matrix])
+    for j, column in enumerate(zip(*rows, strict=True)):
+        for i, factors in enumerate(matrix):
+            yield i * len(matrix) + j, _combine(emit, factors, column)
 
 
 def _combine(emit: Emitter, factors: list[float], vectors: Sequence[Any]) -> Any:
@@ -134,8 +178,26 @@ def _combine(emit: Emitter, factors: list[float], vectors: Sequence[Any]) -> Any
     return result
 
 
-@shared(types.intp, MATRIX, MATRIX, types.intp)
-def transform(which: int, tiles: Array, out: Array, count: int) -> None:
-    """out = M @ tile @ M.T, with M = MATRICES[which], for `count` tiles flattened as columns."""
-    for site in range(0, count, LANES):
-        _transform_vector(which, tiles, out, site)
+@shared(
+    types.intp,
+    MATRIX,
+    PLACES,
+    types.float32[:, :, :],
+    types.intp,
+    types.boolean,
+    returns=types.float32,
+)
+def transform(
+    which: int, images: Array, places: Array, points: Array, count: int, add: bool
+) -> float:
+    """Carry `count` tiles from images (channels, pixels) to points (points, channels, band), or back.
+
+    Under a tap, vector v of the tiles lies at `places[tap, v]` in each channel; -1 is padding.
+    On the way back the tiles are written, or with `add` are added. Return their sum, which shows
+    whether all of them were finite.
+    """
+    checksum = splat(0)
+    for channel in range(len(images)):
+        for vector in range((count + LANES - 1) // LANES):
+            checksum += _transform_vector(which, images, places, points, (channel, vector), add)
+    return total(checksum)

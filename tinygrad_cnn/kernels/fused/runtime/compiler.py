@@ -21,7 +21,7 @@ from numba import types
 from tinygrad_cnn.kernels.fused import adapter
 from tinygrad_cnn.kernels.fused.adapter import OPTIONS, Argument, Lowering
 
-MATRIX, VECTOR = types.float32[:, :], types.float32[:]  # of any strides
+MATRIX, VECTOR, PLACES = types.float32[:, :], types.float32[:], types.intp[:, :]  # of any strides
 CHECKSUM = sha256().digest_size  # bytes at the start of a cached file
 
 
@@ -38,17 +38,17 @@ def inlined(function: Callable[..., Any]) -> Any:
     return numba.njit(inline="always", **OPTIONS)(function)
 
 
-def shared(*parameters: Any) -> Callable[[Callable[..., None]], Any]:
+def shared(*parameters: Any, returns: Any = types.none) -> Callable[[Callable[..., Any]], Any]:
     """Compile or load a large function now, for these types. Its callers link to it by name."""
 
-    def define(function: Callable[..., None]) -> Any:
+    def define(function: Callable[..., Any]) -> Any:
         name = f"{function.__module__}.{function.__name__}"
-        adapter.export(compiled(function), parameters, name)
+        adapter.export(compiled(function), returns(*parameters), name)
 
-        @Lowering.instruction(types.none)
-        def call(emit: Lowering, *arguments: Argument) -> None:
+        @Lowering.instruction(returns)
+        def call(emit: Lowering, *arguments: Argument) -> Any:
             values = [emit.cast(*pair) for pair in zip(arguments, parameters, strict=True)]
-            emit.call_exported(name, parameters, values)
+            return emit.call_exported(name, returns(*parameters), values)
 
         call.__module__, call.__doc__ = function.__module__, function.__doc__
         return call

@@ -149,6 +149,11 @@ class Emitter(Lowering):
         args = vector, self.pointer(array, indices, count), INT(1), self.first_lanes(count)
         self.call(name, ir.VoidType(), *args)
 
+    def prefetch(self, array: Argument, indices: list[Any]) -> None:
+        """Start to bring array[indices] into the cache."""
+        address = self.builder.bitcast(self.offset(array, indices, True), BYTES)
+        self.call("llvm.prefetch.p0", ir.VoidType(), address, INT(0), INT(3), INT(1))
+
     def first_lanes(self, count: Any) -> Any:
         """A mask of the first `count` lanes."""
         numbers = ir.VectorType(INT, LANES)(list(range(LANES)))

@@ -109,13 +109,14 @@ def _polynomial(x: Any, coefficients: tuple[float, ...]) -> Any:
 
 @inlined
 def exp(x: Any) -> Any:
-    """eˣ = 2ⁿ · eʳ for a small r. Near the ends of float32's range it is 0 or infinite."""
-    held = clip(x, -87, 88)
+    """eˣ = 2ⁿ · eʳ for a small r. 2ⁿ comes in two halves, to reach the very ends of float32."""
+    held = select(x < -104, 0, minimum(x, 89))  # An underflow is slow, and masks are full of -inf.
     rounded = fma(held, 1 / math.log(2), _ROUNDER)
     n = rounded - _ROUNDER
     r = held - n * _LN2_HIGH - n * _LN2_LOW
-    power = fma(r, _polynomial(r, _EXPM1_OVER_X), 1) * _power_of_two(rounded)
-    return select(x < -87, 0, select(x > 88, math.inf, power))
+    half = fma(n, 0.5, _ROUNDER)
+    power = fma(r, _polynomial(r, _EXPM1_OVER_X), 1) * _power_of_two(half)
+    return select(x < -104, 0, power * _power_of_two(rounded - half + _ROUNDER))
 
 
 @inlined

@@ -17,7 +17,7 @@ from typing import Any
 from numba import types
 
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.kernels.fused.runtime.compiler import MATRIX, VECTOR, shared
+from tinygrad_cnn.kernels.fused.runtime.compiler import MATRIX, PLACES, VECTOR, shared
 from tinygrad_cnn.kernels.fused.simd.emitter import (
     LANES,
     REGISTERS,
@@ -33,7 +33,6 @@ HEIGHTS, WIDTHS = (8 if REGISTERS == 32 else 6, 4, 2, 1), (2 * LANES, 1)
 DOT_HEIGHTS, DOT_WIDTHS = (4 if REGISTERS == 32 else 3, 2, 1), (4, 1)
 TILE_HEIGHT, TILE_WIDTH = HEIGHTS[0], WIDTHS[0]
 TASK_WORK = 2**20  # multiplications that are worth a task
-PLACES = types.intp[:, :]
 
 
 # The functions below run while compiling. Their Python loops unroll; `emit.loop` is the real one.

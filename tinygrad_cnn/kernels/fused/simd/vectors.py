@@ -17,7 +17,6 @@ from numba import types
 from numba.extending import lower_builtin, type_callable
 
 from tinygrad_cnn.kernels.fused.simd.emitter import (
-    BYTES,
     FLOATS,
     INT,
     LANES,
@@ -37,6 +36,7 @@ __all__ = [
     "Argument",
     "Emitter",
     "Vector",
+    "any_lane",
     "fma",
     "instruction",
     "keep_rolled",
@@ -75,8 +75,7 @@ def store(
 @instruction(types.none)
 def prefetch(emit: Emitter, array: Argument, index: Argument) -> None:
     """Start to bring array[index] into the cache. It is only a hint, so any index is safe."""
-    address = emit.builder.bitcast(emit.offset(array, emit.indices(index), True), BYTES)
-    emit.call("llvm.prefetch.p0", ir.VoidType(), address, INT(0), INT(3), INT(1))
+    emit.prefetch(array, emit.indices(index))
 
 
 @instruction(Vector)
@@ -95,6 +94,12 @@ def fma(emit: Emitter, a: Argument, b: Argument, c: Argument) -> Any:
 def select(emit: Emitter, mask: Argument, a: Argument, b: Argument) -> Any:
     """Lane by lane, `a if mask else b`."""
     return emit.builder.select(mask.value, emit.vector(a), emit.vector(b))
+
+
+@instruction(types.boolean)
+def any_lane(emit: Emitter, mask: Argument) -> Any:
+    """Whether any lane is true."""
+    return emit.call(f"llvm.vector.reduce.or.v{LANES}i1", ir.IntType(1), mask.value)
 
 
 @instruction(types.float32)
