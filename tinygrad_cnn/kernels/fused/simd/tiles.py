@@ -30,7 +30,7 @@ from tinygrad_cnn.kernels.fused.simd.emitter import (
 
 # The first size of each is the largest that the registers hold; the others finish the edges.
 HEIGHTS, WIDTHS = (8 if REGISTERS == 32 else 6, 4, 2, 1), (2 * LANES, 1)
-DOT_HEIGHTS, DOT_WIDTHS = (4 if REGISTERS == 32 else 3, 2, 1), (4, 1)
+DOT_HEIGHTS, DOT_WIDTHS = (6, 4, 2, 1) if REGISTERS == 32 else (3, 2, 1), (4, 1)
 TILE_HEIGHT, TILE_WIDTH = HEIGHTS[0], WIDTHS[0]
 TASK_WORK = 2**20  # multiplications that are worth a task
 
