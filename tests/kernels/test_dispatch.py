@@ -1,12 +1,13 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from tinygrad_cnn.errors import InputError
-from tinygrad_cnn.kernels import dispatch
+from tinygrad_cnn.kernels import dispatch, options
 from tinygrad_cnn.kernels.dispatch import SMALLEST_FUSED, kernel, use_kernels
 
 SMALL, LARGE = np.ones(SMALLEST_FUSED - 1, np.float32), np.ones(SMALLEST_FUSED, np.float32)
@@ -85,25 +86,57 @@ def test_numba_is_imported_only_when_it_is_wanted_and_there():
     assert run(100_000, prelude="sys.modules['numba'] = None") == "100000.0 False"
 
 
-def test_a_numba_that_cannot_load_leaves_the_definitions_and_a_warning(tmp_path):
-    (tmp_path / "numba.py").write_text("raise ImportError('NumPy is too new')")
-    prelude = f"sys.path.insert(0, {str(tmp_path)!r}); sys.stderr = sys.stdout"
-    output = run(100_000, prelude=prelude)
-    assert "slower NumPy kernels: NumPy is too new" in output and output.endswith("100000.0 False")
-
-
 def test_a_misspelt_mode_is_refused():
     assert "must be 'auto', 'numpy' or 'fused', not 'nunpy'" in run(1, "nunpy")
 
 
-def test_the_number_of_threads(monkeypatch):
-    monkeypatch.setattr(dispatch.settings, "threads", None)
-    monkeypatch.setattr(dispatch, "usable_cpus", lambda: {0, 1, 4, 5})
-    for variable, expected in {"": 4, "2": 2, "64": 4, "0": 4}.items():
-        monkeypatch.setenv("OMP_NUM_THREADS", variable)
-        assert dispatch.get_num_threads() == expected
-    dispatch.set_num_threads(7)
-    assert dispatch.get_num_threads() == 7
+@pytest.fixture
+def machine(monkeypatch):
+    """Eight logical processors, with nothing set."""
+    monkeypatch.setattr(options.settings, "threads", None)
+    monkeypatch.setattr(options, "usable_cpus", lambda: set(range(8)))
+    monkeypatch.setattr(options, "_cores", options._cores.__wrapped__)
+    monkeypatch.setattr(options, "sys", SimpleNamespace(platform="linux"))
+    monkeypatch.setattr(options.platform, "machine", lambda: "x86_64")
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    return monkeypatch
+
+
+def test_the_number_of_threads(machine):
+    joblib = SimpleNamespace(cpu_count=lambda only_physical_cores: 4 if only_physical_cores else 8)
+    machine.setitem(sys.modules, "joblib", joblib)
+    for variable, expected in {"": 4, "2": 2, "6": 6, "64": 8, "0": 4}.items():
+        machine.setenv("OMP_NUM_THREADS", variable)
+        assert options.get_num_threads() == expected
+    options.set_num_threads(7)
+    assert options.get_num_threads() == 7
     for bad in 0, -1, 1.5, "2":
         with pytest.raises(InputError, match="positive integer"):
-            dispatch.set_num_threads(bad)
+            options.set_num_threads(bad)
+
+
+def test_joblib_counts_the_cores_if_it_is_there(machine):
+    joblib = pytest.importorskip("joblib")
+    assert options.get_num_threads() == min(8, joblib.cpu_count(only_physical_cores=True))
+    machine.setenv("LOKY_MAX_CPU_COUNT", "1")  # It enters where a container's quota does.
+    assert options.get_num_threads() == 1
+
+
+def test_without_joblib_every_processor_is_used(machine):
+    machine.setitem(sys.modules, "joblib", None)
+    assert options.get_num_threads() == 8
+
+
+def test_a_mac_uses_its_performance_cores(machine):
+    machine.setattr(options.sys, "platform", "darwin")
+    machine.setattr(subprocess, "getoutput", lambda command: "6" if "perflevel0" in command else "")
+    assert options.get_num_threads() == 6
+
+
+def test_importing_allocates_no_large_block():
+    """Freeing one would change how glibc's malloc treats the whole process."""
+    script = (
+        "import numpy, tracemalloc; tracemalloc.start(); import tinygrad_cnn; "
+        "now, peak = tracemalloc.get_traced_memory(); print(peak - now)"
+    )
+    assert int(subprocess.check_output([sys.executable, "-c", script])) < 8 << 20

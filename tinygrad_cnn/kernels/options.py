@@ -6,13 +6,13 @@ import platform
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from tinygrad_cnn.errors import InputError
-from tinygrad_cnn.kernels import loading
+from tinygrad_cnn.kernels.loading import uninterrupted
 
 
 @dataclass(slots=True)
@@ -68,13 +68,18 @@ def usable_cpus() -> set[int]:
 
 @functools.cache
 def _cores(cpus: int) -> int:
-    """Count the physical cores within the CPU quota, leaving out Apple's slow ones."""
+    """Count the physical cores within the CPU quota, leaving out Apple's slow ones.
+
+    Without joblib, take all the `cpus`.
+    """
     if sys.platform == "darwin":
         fast = subprocess.getoutput("/usr/sbin/sysctl -n hw.perflevel0.physicalcpu")
         if fast.isdecimal():
             return int(fast)
-    with loading.uninterrupted():
-        count = loading.find("joblib", "cpu_count")
-    # Arm's cores run one thread each, and joblib would warn where it cannot count them.
-    arm = platform.machine().lower() in ("aarch64", "arm64")
-    return count(only_physical_cores=not arm) if count else cpus
+    with uninterrupted(), suppress(ImportError):
+        import joblib
+
+        # Arm's cores run one thread each, and joblib would warn where it cannot count them.
+        arm = platform.machine().lower() in ("aarch64", "arm64")
+        return int(joblib.cpu_count(only_physical_cores=not arm))
+    return cpus

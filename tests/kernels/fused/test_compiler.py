@@ -46,13 +46,21 @@ def run(root):
     return done.stdout.strip(), done.stderr.splitlines()
 
 
-def test_it_compiles_once_and_again_when_a_helper_changes_or_a_file_is_cut(fused, tmp_path):
+DAMAGES = [
+    lambda content: b"",
+    lambda content: content[:-100],
+    lambda content: content[:1024] + bytes(2048) + content[3072:],
+]
+
+
+def test_it_compiles_once_and_again_when_a_helper_changes_or_a_file_is_damaged(fused, tmp_path):
     results, (message,) = run(tmp_path)
     assert results == "11 10.5" and "compiling" in message
+    for damage in DAMAGES:
+        for path in fused.glob("__pycache__/*.nbc"):
+            path.write_bytes(damage(path.read_bytes()))
+        assert run(tmp_path) == ("11 10.5", [message])
     assert run(tmp_path) == ("11 10.5", [])
-    for path in fused.glob("__pycache__/*.nbc"):
-        path.write_bytes(path.read_bytes()[:100])
-    assert run(tmp_path) == ("11 10.5", [message])
     (fused / "helper.py").write_text(HELPER.format(200))
     assert run(tmp_path) == ("201 200.5", [message])
 

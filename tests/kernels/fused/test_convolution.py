@@ -12,30 +12,32 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numba.core.codegen import get_host_cpu_features
 
+from tests.kernels.fused.sparsity import sparse, spiked
 from tests.kernels.layers import assert_close, cases, make_case, pairs
 from tests.kernels.layouts import LAYOUTS, normal
 from tinygrad_cnn.kernels import dispatch
 from tinygrad_cnn.kernels.convolution import conv2d_input_grad
 from tinygrad_cnn.kernels.fused import convolution, matmul
-from tinygrad_cnn.kernels.fused.convolution import plans, windows
+from tinygrad_cnn.kernels.fused.adapter import FEATURES
+from tinygrad_cnn.kernels.fused.convolution import plans, windows, winograd
 from tinygrad_cnn.kernels.fused.convolution.winograd import (
     CHOICES,
     FAST_3,
     FAST_5,
     LOCAL_3,
     LOCAL_5,
-    STRIDED_3,
-    STRIDED_4,
 )
 from tinygrad_cnn.kernels.fused.runtime import buffers
 from tinygrad_cnn.kernels.geometry import Window
 
-BATCHES = [1, 2, 3, 7, 8, 16, 17, 35]
+BATCHES = [1, 2, 3, 7, 8, 16, 17, 35, 48]
 GUARD, MARK = 256, 0xFF  # Four such bytes are a NaN.
 TOLERANCE = 3e-6
+ALGORITHMS = {name: a for name, a in vars(winograd).items() if isinstance(a, winograd.Algorithm)}
+ALGORITHMS = {name: a for name, a in ALGORITHMS.items() if a.kernel > 2}  # The rest are parts.
 layouts = st.sampled_from(list(LAYOUTS))
+each_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS.values(), ids=ALGORITHMS)
 
 
 @contextmanager
@@ -76,6 +78,27 @@ def check(case, tolerance=TOLERANCE):
         for got, expected in zip(fused, case.double().results(), strict=True):
             assert got.dtype == np.float32
             assert_close(got, expected, tolerance)
+
+
+def terms(case):
+    """For each element of each result, the number of its terms that are not zero."""
+    counting = case._replace(bias=None).with_arrays(lambda array: (array != 0).astype(np.float64))
+    return counting.results()
+
+
+def check_zeros(case):
+    """With no such term a result is exactly zero, or the bias. Otherwise it is the definition's."""
+    check(case)
+    bias = 0 if case.bias is None else case.bias[:, None, None]
+    for got, count, blank in zip(case.results(convolution), terms(case), (bias, 0, 0), strict=True):
+        assert ((got == blank) | (count > 0)).all()
+
+
+@st.composite
+def thinned(draw, case):
+    return case._replace(
+        **{name: draw(sparse(getattr(case, name))) for name in ("x", "weight", "g")}
+    )
 
 
 def algorithms(case):
@@ -129,27 +152,73 @@ def test_depthwise(case, cuts):
         check(case)
 
 
-@pytest.mark.parametrize(
-    ("forward", "backward"),
-    [
-        (LOCAL_3, LOCAL_3),
-        (LOCAL_3, FAST_3),
-        (LOCAL_5, FAST_5),
-        (STRIDED_3, STRIDED_3),
-        (STRIDED_4, STRIDED_4),
-    ],
-)
-@settings(max_examples=25)
-@given(data=st.data(), cuts=cutting)
-def test_winograd(forward, backward, data, cuts):
-    shapes = st.builds(Window.of, st.just(forward.kernel), st.just(forward.stride), pairs(0, 3))
-    case = data.draw(cases(BATCHES, [2, 3, 9, 20], shapes))
+@st.composite
+def forced(draw, algorithm):
+    """A layer that suits `algorithm`, and planning that uses it wherever it is allowed."""
+
+    def cheapest(result, layer):
+        return algorithm if any(algorithm is choice for choice in CHOICES[result]) else None
+
+    shapes = st.builds(Window.of, st.just(algorithm.kernel), st.just(algorithm.stride), pairs(0, 3))
+    return draw(cases(BATCHES, [2, 3, 9, 20], shapes)), draw(cutting) | {"cheapest": cheapest}
+
+
+@each_algorithm
+@settings(max_examples=20)
+@given(data=st.data())
+def test_winograd(algorithm, data):
+    case, changes = data.draw(forced(algorithm))
     with (
-        planning(cheapest=lambda result, _: forward if result == "output" else backward, **cuts),
-        mock.patch.object(convolution, "plan", wraps=plans.plan) as plan,
+        planning(**changes),
+        mock.patch.object(convolution, "_map", wraps=convolution._map) as mapped,
+        mock.patch.object(convolution, "_sum", wraps=convolution._sum) as summed,
     ):
         check(case)
-    assert plan.call_count == 3  # No stray NaN was mended by a second, direct run.
+    assert (mapped.call_count, summed.call_count) == (2, 1)  # No second run mended a stray NaN.
+
+
+@each_algorithm
+@settings(max_examples=40)
+@given(data=st.data())
+def test_winograd_keeps_zeros_exact(algorithm, data):
+    case, changes = data.draw(forced(algorithm))
+    with planning(**changes):
+        check_zeros(data.draw(thinned(case)))
+
+
+@settings(max_examples=100)
+@given(cases(BATCHES, channels=[1, 1, 2, 7]).flatmap(thinned), cutting)
+def test_direct_and_depthwise_products_keep_zeros_exact(case, cuts):
+    with planning(cheapest=lambda *_: None, **cuts):
+        check_zeros(case)
+
+
+@each_algorithm
+@settings(max_examples=20)
+@given(data=st.data(), value=st.sampled_from([1e6, np.inf, np.nan]))
+def test_a_pixel_changes_no_bit_of_a_result_that_it_has_no_weight_in(algorithm, data, value):
+    case, changes = data.draw(forced(algorithm))
+    if np.isfinite(value):  # 0 * inf is NaN, in the definition too.
+        case = case._replace(weight=data.draw(sparse(case.weight)))
+    changed = case._replace(x=data.draw(spiked(case.x, value)), g=data.draw(spiked(case.g, value)))
+    spikes = case._replace(x=changed.x != case.x, g=changed.g != case.g)
+    with planning(**changes), np.errstate(all="ignore"):
+        before, after = case.results(convolution), changed.results(convolution)
+    for old, new, reached in zip(before[:2], after, terms(spikes), strict=False):
+        np.testing.assert_array_equal(old[reached == 0], new[reached == 0])
+
+
+@settings(max_examples=100)
+@given(data=st.data(), name=st.sampled_from(["x", "g", "weight"]))
+def test_zero_times_infinity_is_nan_as_in_the_definition(data, name):
+    algorithm = data.draw(st.sampled_from([None, None, *ALGORITHMS.values()]))
+    plain = st.tuples(cases(BATCHES, channels=[1, 1, 3]), cutting)
+    case, changes = data.draw(forced(algorithm) if algorithm else plain)
+    case = data.draw(thinned(case))
+    case = case._replace(**{name: data.draw(spiked(getattr(case, name), np.inf))})
+    with planning(**changes), dispatch.use_kernels("fused"), np.errstate(all="ignore"):
+        for got, expected in zip(case.results(), case.double().results(), strict=True):
+            assert_close(got, expected, TOLERANCE)
 
 
 REAL_LAYERS = {
@@ -200,19 +269,10 @@ def test_flat_regions_give_exact_ties_and_zeros(local):
     assert out[:, :, 11:, 9:].size and not out[:, :, 11:, 9:].any()
 
 
-def test_a_training_batch_gets_the_fast_gradients():
-    for fast in FAST_3, FAST_5:
+def test_a_training_batch_gets_winograds_algorithms():
+    for local, fast in (LOCAL_3, FAST_3), (LOCAL_5, FAST_5):
         case = make_case((32, 32, 20, 20), 48, Window.of(fast.kernel))
-        assert all(algorithm is fast for algorithm in algorithms(case)[1:])
-
-
-def test_a_gradient_is_exactly_zero_outside_the_receptive_field():
-    case = make_case((2, 64, 30, 30), 64, Window.of(3))
-    assert algorithms(case)[1] is LOCAL_3
-    case.g[...] = 0
-    case.g[:, :, 5, 8] = 1
-    reached = np.argwhere(case.results()[1].any(axis=(0, 1)))
-    assert reached.tolist() == [[y, x] for y in (5, 6, 7) for x in (8, 9, 10)]
+        assert list(map(id, algorithms(case))) == [id(local), id(local), id(fast)]
 
 
 def test_a_long_sum_of_one_sign_keeps_its_accuracy():
@@ -232,6 +292,15 @@ def test_matmul_and_linear(shape, first, second):
         assert_close(matmul.matmul(a, b), expected, TOLERANCE)
         assert_close(matmul.linear_input_grad(a, b), expected, TOLERANCE)
         assert_close(matmul.linear(a, b.T, bias), expected + bias, TOLERANCE)
+
+
+@settings(max_examples=40)
+@given(st.tuples(sizes, sizes, sizes).filter(lambda s: math.prod(s) < 10**6), layouts, st.data())
+def test_dense_layers_keep_zeros_exact(shape, layout, data):
+    a, b = data.draw(sparse(normal(shape[:2], layout))), data.draw(sparse(normal(shape[1:])))
+    for got in matmul.matmul(a, b), matmul.linear_input_grad(a, b), matmul.linear(a, b.T, None):
+        assert not got[~((a != 0) @ (b != 0))].any()
+        assert_close(got, a.astype(np.float64) @ b, TOLERANCE)
 
 
 @pytest.mark.parametrize(("first", "second"), [((2, 1), (3,)), ((), (4,)), ((5,), (1, 1))])
@@ -262,7 +331,7 @@ def test_a_dense_layer_keeps_the_batch_innermost_and_its_gradient_in_c_order():
 def test_every_access_is_in_bounds_and_narrower_vectors_agree():
     """Run the random shapes again with each load and store checked, for AVX2 where there is one."""
     environment = os.environ | {"NUMBA_BOUNDSCHECK": "1"}
-    if "+avx2" in get_host_cpu_features():
+    if "+avx2" in FEATURES:
         environment |= {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
     names = "test_any_window", "test_depthwise", "test_winograd", "test_matmul_and_linear"
     command = [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider"]

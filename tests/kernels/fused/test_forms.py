@@ -1,5 +1,6 @@
 """Each fused form of the small kernels gives what its NumPy definition gives."""
 
+import inspect
 import itertools
 import os
 import subprocess
@@ -10,10 +11,21 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from tests.kernels.fused.sparsity import sparse
 from tests.kernels.layouts import LAYOUTS, normal
 from tinygrad_cnn.errors import InputError
-from tinygrad_cnn.kernels import dropout, elementwise, normalization, pooling, softmax, steps, sums
+from tinygrad_cnn.kernels import (
+    activations,
+    dropout,
+    elementwise,
+    normalization,
+    pooling,
+    softmax,
+    steps,
+    sums,
+)
 from tinygrad_cnn.kernels.dispatch import _form, use_kernels
+from tinygrad_cnn.kernels.fused.adapter import FEATURES
 from tinygrad_cnn.kernels.fused.runtime import buffers, layout
 from tinygrad_cnn.kernels.geometry import Window
 from tinygrad_cnn.ops.pooling import _check_window
@@ -52,6 +64,16 @@ def agree(kernel, *args, tolerance=0.0):
     pairs = zip(got, expected, strict=True) if isinstance(got, tuple) else [(got, expected)]
     for ours, theirs in pairs:
         np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance, strict=True)
+    return expected
+
+
+def same_zeros(kernel, *args):
+    """Check that the two forms of `kernel` have their zeros in the same places."""
+    with use_kernels("fused"), np.errstate(all="ignore"):
+        got = kernel(*args)
+    with use_kernels("numpy"), np.errstate(all="ignore"):
+        expected = kernel(*args)
+    np.testing.assert_array_equal(np.equal(got, 0), np.equal(expected, 0), kernel.__name__)
     return expected
 
 
@@ -176,6 +198,54 @@ def test_softmax(shape, layout_name, axis):
             agree(kernel, values, (axis % len(shape),), tolerance=1e-5)
 
 
+@few
+@given(pools(), layouts, st.data())
+def test_pooling_keeps_zeros_exact(pool, layout_name, data):
+    shape, window = pool
+    x = data.draw(sparse(normal(shape, layout_name)))
+    out, winners = agree(pooling.max_pool2d, x, window)
+    upstream = data.draw(sparse(normal(out.shape, seed=1)))
+    same_zeros(pooling.to_winners, upstream, winners, shape, window)
+    same_zeros(pooling.avg_pool2d, x, window, True, None)
+    same_zeros(pooling.avg_pool2d_grad, upstream, shape, window, True, None)
+
+
+@few
+@given(images.filter(lambda shape: shape[0] > 2), layouts, st.data())
+def test_normalization_and_sums_keep_zeros_exact(shape, layout_name, data):
+    x, g = (data.draw(sparse(normal(shape, layout_name, seed))) for seed in (0, 1))
+    x[:, 0] = data.draw(st.sampled_from([0, 0.1, 1e4]))  # A flat channel has no variance at all.
+    weight = data.draw(sparse(normal(shape[1:2])))
+    stats = (*same_zeros(normalization.channel_moments, x), 0.1)
+    same_zeros(normalization.channel_sum, g)
+    same_zeros(normalization.batch_norm, x, weight, None, *stats)
+    same_zeros(normalization.batch_norm, g, weight, None, None, *stats[1:])
+    same_zeros(normalization.batch_norm_weight_grad, g, x, *stats)
+    same_zeros(normalization.batch_norm_input_grad, g, x, weight, *stats)
+    same_zeros(sums.total, g, (0, 2), False)
+    same_zeros(sums.running_total, g, 3)
+    same_zeros(dropout.dropout, g, 0.3, 7)
+    same_zeros(elementwise.relu, g)
+    for kernel in elementwise.relu_grad, elementwise.add, elementwise.multiply:
+        same_zeros(kernel, g, x)
+
+
+@pytest.mark.parametrize(
+    "kernel", [k for k in vars(activations).values() if hasattr(k, "__wrapped__")]
+)
+def test_activations_keep_zeros_exact(kernel):
+    sizes = np.float32([0, 1e-30, 1e-8, 0.3, 1, 2, 3, 4, 10, 50, 87.5, 88.5, 95, 103, 105, 1e4])
+    numbers = len(inspect.signature(kernel).parameters) - 1
+    for settings_ in (0.0, 2.0), (0.5, 3.0):
+        same_zeros(kernel, np.r_[sizes, -sizes], *settings_[:numbers])
+
+
+def test_softmax_is_zero_only_where_float32_ends():
+    logits = -np.float32([[0, 50, 87.5, 95, 103, 105, 1e9, np.inf]])
+    assert same_zeros(softmax.softmax, logits, (1,)).astype(bool).sum() == 5
+    same_zeros(softmax.log_softmax, logits, (1,))
+
+
 def stepped(mode, step, size, layout_name, states, arguments):
     """The parameter and its state after three steps."""
     parameter = normal((3, size), "fortran" if layout_name == "fortran" else "c_order")
@@ -214,10 +284,8 @@ def test_steps(size, layout_name, optional_state, decay, variant):
 
 def test_every_access_is_in_bounds_and_narrower_vectors_agree():
     """Run this file again with each load and store checked, for AVX2 if this processor has it."""
-    from numba.core.codegen import get_host_cpu_features
-
     environment = os.environ | {"NUMBA_BOUNDSCHECK": "1"}
-    if "+avx2" in get_host_cpu_features():
+    if "+avx2" in FEATURES:
         environment |= {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
     command = [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider", __file__]
     run = subprocess.run(

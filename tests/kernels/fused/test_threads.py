@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from tinygrad_cnn.kernels import dispatch, elementwise
+from tinygrad_cnn.kernels import elementwise, options
 from tinygrad_cnn.kernels.fused.runtime import threads
 from tinygrad_cnn.kernels.fused.runtime.native import fetch_add, give_way, read
 from tinygrad_cnn.kernels.fused.runtime.threads import parallel
@@ -39,19 +39,19 @@ def helpers():
 @pytest.fixture(autouse=True)
 def default_threads(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    monkeypatch.setattr(dispatch.settings, "threads", None)
+    monkeypatch.setattr(options.settings, "threads", None)
 
 
 @pytest.mark.parametrize("count", [1, 2, 5])
 def test_the_threads_that_were_asked_for_share_the_tasks(count):
-    dispatch.set_num_threads(count)
+    options.set_num_threads(count)
     assert all(each_runs_once(tasks) for tasks in [0, 1, 2, 3, 7, 1000] * 50)
     assert len(helpers()) == count - 1
     assert each_runs_once(count, company=count)
 
 
 def test_idle_helpers_go_to_sleep_and_wake_again():
-    dispatch.set_num_threads(2)
+    options.set_num_threads(2)
     assert each_runs_once(2, company=2)
     deadline = time.monotonic() + 60
     while threads._pool.board[threads.AWAKE]:
@@ -62,7 +62,7 @@ def test_idle_helpers_go_to_sleep_and_wake_again():
 
 @pytest.mark.parametrize(("count", "failing"), [(1, 0), (50, 0), (50, 49)])
 def test_a_failing_task_raises_and_leaves_the_pool_working(count, failing):
-    with pytest.raises(RuntimeError, match="a task of a fused kernel failed"):
+    with pytest.raises(MemoryError, match="a task of a fused kernel failed"):
         each_runs_once(count, failing=failing)
     assert each_runs_once(count)
 
@@ -73,7 +73,7 @@ def test_several_python_threads_get_their_own_results():
         expected = np.maximum(x, 0)
         for turn in range(200):
             if turn % 50 == seed:
-                dispatch.set_num_threads(1 + seed)
+                options.set_num_threads(1 + seed)
             assert np.array_equal(elementwise.relu(x), expected)
             assert each_runs_once(9)
 
@@ -84,7 +84,7 @@ def test_several_python_threads_get_their_own_results():
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_parent_and_child_both_have_helpers_after_a_fork():
-    dispatch.set_num_threads(2)
+    options.set_num_threads(2)
     assert each_runs_once(2, company=2)
     child = os.fork()
     if child == 0:
@@ -107,13 +107,13 @@ def test_the_pool_follows_the_affinity():
             os.sched_setaffinity(0, allowed)
             assert all(each_runs_once(4) for _ in range(threads.RECHECK + 1))
             masks = [os.sched_getaffinity(helper.native_id) for helper in helpers()]
-            assert masks == [allowed] * (len(allowed) - 1)
+            assert masks == [allowed] * (options.get_num_threads() - 1)
     finally:
         os.sched_setaffinity(0, cpus)
 
 
 def test_ctrl_c_stops_a_loop_of_kernels_and_leaves_the_pool_working():
-    dispatch.set_num_threads(2)
+    options.set_num_threads(2)
     assert each_runs_once(2)
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     deadline = time.monotonic() + 60

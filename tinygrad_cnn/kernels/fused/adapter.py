@@ -104,6 +104,7 @@ class Lowering:
 
     def __init__(self, context: Any, builder: Any) -> None:
         self.context, self.builder = context, builder
+        self.checks_bounds: bool = context.enable_boundscheck
 
     @classmethod
     def instruction(cls, returns: Any) -> Callable[[Callable[..., Any]], Any]:

@@ -11,6 +11,7 @@ from tinygrad_cnn.kernels.fused.runtime.threads import cut, parallel
 
 
 def dropout(x: Array, p: float, seed: int) -> Array:
+    """x / (1 - p) where the hash of the position keeps it, else 0."""
     start, salt, threshold, scale = constants(p, seed)
     in_order = x.flags.c_contiguous
     source = readable(x) if in_order else batch_last(x)

@@ -17,22 +17,27 @@ ONE_RUN = np.zeros(1, np.int64)
 
 
 def relu(x: Array) -> Array:
+    """max(x, 0)."""
     return _apply(GATE, x, x)
 
 
 def relu_grad(upstream: Array, out: Array) -> Array:
+    """`upstream`, but 0 wherever the ReLU put out 0."""
     return _apply(GATE, out, upstream)
 
 
 def add(a: Array, b: Any) -> Array:
+    """a + b."""
     return _apply(ADD, a, b)
 
 
 def multiply(a: Array, b: Any) -> Array:
+    """a * b."""
     return _apply(MULTIPLY, a, b)
 
 
 def copy(x: Array) -> Array:
+    """A copy in C order."""
     if not x.flags.carray:
         return readable(x)
     out = buffers.empty(x.shape)

@@ -13,16 +13,16 @@ from tinygrad_cnn.kernels.fused.runtime import buffers
 from tinygrad_cnn.kernels.fused.runtime.compiler import compiled
 from tinygrad_cnn.kernels.fused.runtime.layout import batch_first, batch_last, readable
 from tinygrad_cnn.kernels.fused.runtime.threads import parallel, stripes
-from tinygrad_cnn.kernels.fused.simd.vectors import LANES, fma, load, select, splat, store, total
+from tinygrad_cnn.kernels.fused.simd.vectors import LANES, fma, load, only, splat, store, total
 from tinygrad_cnn.kernels.normalization import channel_scale
 
 STRETCH = 64 * LANES  # elements summed in float32 before their sum joins a float64 total
-LANE_NUMBERS = np.arange(LANES, dtype=np.float32)
 SHORTEST_RUN = 256  # below this, it pays to move the batch innermost
 ABSENT = np.empty((0, 0, 0), np.float32)  # stands for None, which to Numba is a second signature
 
 
 def channel_moments(x: Array) -> tuple[Array, Array]:
+    """Each channel's mean and biased variance, both (C,)."""
     runs = _runs(x, x)
     count, tasks = _tasks(runs)
     moments = np.empty((3, tasks[-1, 0] + 1, x.shape[1]))
@@ -34,6 +34,7 @@ def channel_moments(x: Array) -> tuple[Array, Array]:
 
 
 def channel_sum(x: Array) -> Array:
+    """(N, C, ...) -> (C,)."""
     runs = _runs(x, x)
     return _totals(runs, runs, None)[0].astype(np.float32)
 
@@ -41,10 +42,12 @@ def channel_sum(x: Array) -> Array:
 def batch_norm(
     x: Array, weight: Array | None, bias: Array | None, mean: Array | None, var: Array, eps: float
 ) -> Array:
+    """weight * x̂ + bias."""
     return _map(x, _runs(x, x), ABSENT, mean, channel_scale(weight, var, eps), bias)
 
 
 def batch_norm_weight_grad(upstream: Array, x: Array, mean: Array, var: Array, eps: float) -> Array:
+    """Each channel's sum of upstream * x̂."""
     products = _totals(_runs(upstream, x), _runs(x, x), mean)[1]
     return products.astype(np.float32) * channel_scale(None, var, eps)
 
@@ -52,6 +55,7 @@ def batch_norm_weight_grad(upstream: Array, x: Array, mean: Array, var: Array, e
 def batch_norm_input_grad(
     upstream: Array, x: Array, weight: Array | None, mean: Array, var: Array, eps: float
 ) -> Array:
+    """weight / sqrt(var + eps) * (upstream - mean(upstream) - x̂ * mean(upstream * x̂))."""
     runs, g = _runs(x, x), _runs(upstream, x)
     through_mean, product = _totals(g, runs, mean) / (-x.size / len(mean))
     scale = channel_scale(weight, var, eps)
@@ -110,8 +114,7 @@ def _sums(
                 left = load(a, (run, c, i), high - i) - a_centre
                 right = load(b, (run, c, i), high - i) - b_centre
                 if high - i < LANES:
-                    real = load(LANE_NUMBERS, 0) < high - i
-                    left, right = select(real, left, 0), select(real, right, 0)
+                    left, right = only(high - i, left, 0), only(high - i, right, 0)
                 plains += left
                 products = fma(left, right, products)
             plain += total(plains)

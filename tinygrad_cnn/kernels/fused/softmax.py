@@ -18,6 +18,7 @@ from tinygrad_cnn.kernels.fused.simd.vectors import (
     Vector,
     instruction,
     load,
+    only,
     splat,
     store,
     total,
@@ -25,10 +26,12 @@ from tinygrad_cnn.kernels.fused.simd.vectors import (
 
 
 def softmax(x: Array, axes: tuple[int, ...]) -> Any:
+    """exp(x) / Σ exp(x), along one axis only."""
     return _apply(x, axes, False)
 
 
 def log_softmax(x: Array, axes: tuple[int, ...]) -> Any:
+    """x − log Σ exp(x), along one axis only."""
     return _apply(x, axes, True)
 
 
@@ -62,12 +65,12 @@ def _softmax(
         peak, sums = splat(-np.inf), splat(0)
         for i in places:
             count = end - i if spread else width
-            peak = maximum(peak, _only(count, load(x, i, count), -np.inf))
+            peak = maximum(peak, only(count, load(x, i, count), -np.inf))
         if spread:
             peak = _highest(peak)
         for i in places:
             count = end - i if spread else width
-            powers = _only(count, exp(load(x, i, count) - peak), 0)
+            powers = only(count, exp(load(x, i, count) - peak), 0)
             store(out, i, powers, count)
             sums += powers
         if spread:
@@ -78,12 +81,6 @@ def _softmax(
             count = end - i if spread else width
             result = load(x, i, count) - peak - logs if log else load(out, i, count) / sums
             store(out, i, result, count)
-
-
-@instruction(Vector)
-def _only(emit: Emitter, count: Argument, vector: Argument, other: Argument) -> Any:
-    """The vector's first `count` lanes, then `other`."""
-    return emit.builder.select(emit.first_lanes(count.value), vector.value, emit.vector(other))
 
 
 @instruction(Vector)

@@ -15,6 +15,7 @@ TERMS = 64  # that a piece adds into each lane
 
 
 def total(x: Array, axes: tuple[int, ...], keepdims: bool) -> Any:
+    """The sum over `axes`."""
     order, back = memory_order(x)
     summed = [place for place, axis in enumerate(order) if axis in axes and x.shape[axis] > 1]
     if not summed:
@@ -56,6 +57,7 @@ def _add_pieces(task: int, each: int, x: Array, piece: int, out: Array) -> None:
 
 
 def running_total(x: Array, axis: int) -> Array:
+    """The cumulative sum along `axis`."""
     values = readable(x.swapaxes(axis, -1))
     out = buffers.empty(values.shape)
     rows = values.reshape(-1, values.shape[-1])

@@ -5,8 +5,8 @@
 
 Each array has a window of its own, which on the output's side is just 1 x 1. Under Winograd's
 algorithm the windows are tiles, each is transformed on its way in or out, and there is a product
-for each point; otherwise there is one "point". A band's columns never leave the cache,
-and with few channels they are not even made: the product reads each run where it lies.
+for each point; otherwise there is one "point". A band's columns never leave the cache.
+With few channels they are not even made: the product reads each run where it lies.
 
 Images are (groups, channels, H * W * N). See `plans.TASK` for what one task does.
 """
@@ -206,7 +206,7 @@ def _fold(
     add: bool,
 ) -> float:
     """The reverse of `_unfold`. Return the sum of what was transformed."""
-    (patch, flat, places), checksum = staging, np.float32(0)
+    (patch, flat, places), checksum = staging, 0.0
     if sweep.transform == NONE:
         scatter(columns[0], runs, sweep, images, add)
     elif _place_tiles(sweep, runs, patch, places):

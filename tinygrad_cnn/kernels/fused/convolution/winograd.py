@@ -27,7 +27,7 @@ from tinygrad_cnn.kernels.fused.simd.emitter import (
     Vector,
     instruction,
 )
-from tinygrad_cnn.kernels.fused.simd.vectors import splat, total
+from tinygrad_cnn.kernels.fused.simd.vectors import only, splat, total
 
 
 class Algorithm(NamedTuple):
@@ -190,14 +190,15 @@ def _combine(emit: Emitter, factors: list[float], vectors: Sequence[Any]) -> Any
 def transform(
     which: int, images: Array, places: Array, points: Array, count: int, add: bool
 ) -> float:
-    """Carry `count` tiles from images (channels, pixels) to points (points, channels, band), or back.
+    """Carry `count` tiles from `images` (channels, pixels) to `points` (points, channels, band).
 
     Under a tap, vector v of the tiles lies at `places[tap, v]` in each channel; -1 is padding.
-    On the way back the tiles are written, or with `add` are added. Return their sum, which shows
-    whether all of them were finite.
+    A transform that leads outward goes the other way. It writes the tiles, or with `add` adds
+    them, and returns their sum, which shows whether all of them were finite.
     """
     checksum = splat(0)
     for channel in range(len(images)):
         for vector in range((count + LANES - 1) // LANES):
-            checksum += _transform_vector(which, images, places, points, (channel, vector), add)
+            sums = _transform_vector(which, images, places, points, (channel, vector), add)
+            checksum += only(count - vector * LANES, sums, 0)
     return total(checksum)

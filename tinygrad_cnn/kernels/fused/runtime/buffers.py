@@ -48,9 +48,7 @@ class Store:
             if references == IDLE:
                 return memory, block[1]
         if size > LARGEST_KEPT:
-            self._shrink_to(
-                0
-            )  # This may be the program's peak, and idle blocks must not add to it.
+            self._shrink_to(0)  # This may be the program's peak, so add no idle blocks to it.
             return _allocate(size)
         self.room = min(max(self.room, 2 * (self._bytes_in_use() + size)), MOST_ROOM)
         self._shrink_to(self.room - size)

@@ -91,8 +91,8 @@ class DiskCache(adapter.Cache):
 
     def _path(self, key: str) -> Path:
         versions = numba.__version__, sys.implementation.cache_tag, adapter.CHECKS_BOUNDS
+        name = f"{self.function.__module__.rpartition('.')[2]}.{self.function.__qualname__}"
         digest = sha256(repr((key, versions, self.sources)).encode()).hexdigest()[:20]
-        name = f"{self.function.__module__.rpartition('.')[2]}.{self.function.__name__}"
         return Path(adapter.cache_folder(self.function), f"{name}-{digest}.nbc")
 
 

@@ -14,7 +14,7 @@ from llvmlite import binding, ir
 from numba import types
 from numba.extending import models, register_model
 
-from tinygrad_cnn.kernels.fused.adapter import CHECKS_BOUNDS, FEATURES, Argument, Lowering
+from tinygrad_cnn.kernels.fused.adapter import FEATURES, Argument, Lowering
 
 # Arm is known by its name, since Apple's processors list no features.
 X86 = binding.get_process_triple().startswith("x86_64")
@@ -87,7 +87,7 @@ class Emitter(Lowering):
 
         Under NUMBA_BOUNDSCHECK=1, the first and the last of those elements are checked.
         """
-        if CHECKS_BOUNDS:
+        if self.checks_bounds:
             self._check_bounds(array, indices, WORD(1) if count is None else count)
         return self.offset(array, indices, count is not None)
 

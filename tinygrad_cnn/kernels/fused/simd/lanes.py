@@ -50,6 +50,7 @@ def vectorised(definition: Callable[..., Any]) -> Any:
 
 @inlined
 def assign(target: Any, values: Any) -> Any:
+    """Stand in for a write to `target`: the caller stores what this returns."""
     return values
 
 
@@ -63,31 +64,37 @@ def _negative(x: Any) -> Any:
 
 @inlined
 def ones_like(x: Any) -> Any:
+    """1 in every lane."""
     return splat(1)
 
 
 @inlined
 def maximum(x: Any, floor: Any) -> Any:
+    """The larger of the two. NaN in x stays."""
     return select(x < floor, floor, x)
 
 
 @inlined
 def minimum(x: Any, ceiling: Any) -> Any:
+    """The smaller of the two. NaN in x stays."""
     return select(x > ceiling, ceiling, x)
 
 
 @inlined
 def clip(x: Any, low: Any, high: Any) -> Any:
+    """x, held between `low` and `high`."""
     return minimum(maximum(x, low), high)
 
 
 @inlined
 def abs(x: Any) -> Any:
+    """|x|."""
     return select(x < 0, -x, x)
 
 
 @instruction(Vector)
 def sqrt(emit: Emitter, x: Argument) -> Any:
+    """√x."""
     return emit.call(f"llvm.sqrt.v{LANES}f32", FLOATS, x.value)
 
 
@@ -121,14 +128,15 @@ def exp(x: Any) -> Any:
 
 @inlined
 def expm1(x: Any) -> Any:
+    """eˣ - 1, accurate near 0 too."""
     return select(abs(x) < 0.35, x * _polynomial(x, _EXPM1_OVER_X), exp(x) - 1)
 
 
 @inlined
 def log1p(x: Any) -> Any:
     """log(1 + x) = 2 · atanh(x / (2 + x)). Only for x from 0 to 1."""
-    ratio = x / (2 + x)
-    return 2 * ratio * _polynomial(ratio * ratio, _ATANH_OVER_X)
+    twice = x / fma(x, 0.5, 1)
+    return twice * _polynomial(0.25 * twice * twice, _ATANH_OVER_X)
 
 
 @inlined

@@ -137,6 +137,7 @@ class _Sums:
         self.cells = [[emit.variable(start) for _ in range(width)] for start in starts]
 
     def row(self, i: int) -> list[Any]:
+        """The sums of row i."""
         return [self.emit.builder.load(cell) for cell in self.cells[i]]
 
     def add(self, i: int, factor: Any, vectors: list[Any]) -> None:

@@ -41,6 +41,7 @@ __all__ = [
     "instruction",
     "keep_rolled",
     "load",
+    "only",
     "prefetch",
     "select",
     "splat",
@@ -94,6 +95,12 @@ def fma(emit: Emitter, a: Argument, b: Argument, c: Argument) -> Any:
 def select(emit: Emitter, mask: Argument, a: Argument, b: Argument) -> Any:
     """Lane by lane, `a if mask else b`."""
     return emit.builder.select(mask.value, emit.vector(a), emit.vector(b))
+
+
+@instruction(Vector)
+def only(emit: Emitter, count: Argument, vector: Argument, other: Argument) -> Any:
+    """The vector's first `count` lanes, then `other`."""
+    return emit.builder.select(emit.first_lanes(count.value), vector.value, emit.vector(other))
 
 
 @instruction(types.boolean)
