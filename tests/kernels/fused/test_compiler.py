@@ -28,7 +28,8 @@ def shifted(x):
 @pytest.fixture
 def fused(tmp_path):
     source, ignore = Path(tinygrad_cnn.__file__).parent, shutil.ignore_patterns("__pycache__")
-    folder = shutil.copytree(source, tmp_path / "tinygrad_cnn", ignore=ignore) / "kernels/fused"
+    copy = shutil.copytree(source, tmp_path / source.name, ignore=ignore, copy_function=shutil.copy)
+    folder = copy / "kernels/fused"
     (folder / "helper.py").write_text(HELPER.format(10))
     (folder / "trial.py").write_text(KERNEL)
     return folder

@@ -160,7 +160,7 @@ def forced(draw, algorithm):
         return algorithm if any(algorithm is choice for choice in CHOICES[result]) else None
 
     shapes = st.builds(Window.of, st.just(algorithm.kernel), st.just(algorithm.stride), pairs(0, 3))
-    return draw(cases(BATCHES, [2, 3, 9, 20], shapes)), draw(cutting) | {"cheapest": cheapest}
+    return draw(cases(BATCHES, [2, 3, 9, 34], shapes)), draw(cutting) | {"cheapest": cheapest}
 
 
 @each_algorithm

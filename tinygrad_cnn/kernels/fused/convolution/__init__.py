@@ -25,8 +25,7 @@ from tinygrad_cnn.kernels.fused.convolution.zeros import restore_zeros
 from tinygrad_cnn.kernels.fused.matmul import product
 from tinygrad_cnn.kernels.fused.runtime import buffers
 from tinygrad_cnn.kernels.fused.runtime.layout import batch_first, batch_last, readable
-from tinygrad_cnn.kernels.fused.runtime.threads import cut, pool_size
-from tinygrad_cnn.kernels.fused.simd.vectors import LANES
+from tinygrad_cnn.kernels.fused.runtime.threads import pool_size
 from tinygrad_cnn.kernels.geometry import Window
 
 
@@ -110,9 +109,7 @@ def _sum(layer: Layer, g: Array, x: Array, direct: bool = False) -> Array:
     if not math.isfinite(by_tap.sum()):
         return _sum(layer, g, x, direct=True)
     grad = readable(by_tap.T).reshape(filters, channels, -1)
-    sweep = plan("weight_grad", layer, pool_size(), True).input_sweep
-    room = sweep.most_runs(layer.sites(1))
-    restore_zeros(*cut(filters, grad[0].size * LANES), upstream, images, sweep, room, grad)
+    restore_zeros(grad, upstream, images, plan("weight_grad", layer, pool_size(), True).input_sweep)
     return grad.reshape(layer.weight_shape)
 
 

@@ -116,8 +116,7 @@ def cheapest(result: Result, layer: Layer) -> Algorithm | None:
         transforms = 3 * points * (channels + filters)
         # Transforming the weights costs about as much as 100 more sites, and 1.5 million to start.
         weights = points * channels * filters
-        zeros = 150 * math.prod(layer.weight_shape[1:]) * filters if result == "weight_grad" else 0
-        return 1.5e6 + zeros + (sites + 100) * weights + sites * (gathering + transforms)
+        return 1.5e6 + (sites + 100) * weights + sites * (gathering + transforms)
 
     return min([None, *choices], key=cost)
 

@@ -1,70 +1,109 @@
 """The exact zeros of a weight's gradient, which Winograd's algorithms blur.
 
 An entry is a sum of products, g times x. If no product has both its factors nonzero, the entry must
-be 0 and not a rounding error, because Adam would take a full step along that error. One product
-is enough to show that an entry may stay, and usually the first that is tried does.
+be 0 and not a rounding error, because Adam would take a full step along that error.
+
+So each pixel of x gets a *mark*, with a bit for each channel that is nonzero there. The marks that
+one tap sees wherever one filter's g is nonzero, joined by OR, say which channels they have met.
+That settles 32 channels at once, and in most layers a single row of the image settles them all.
 """
 
+import math
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
 
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.kernels.fused.adapter import helper
 from tinygrad_cnn.kernels.fused.convolution.windows import RUN, Sweep, find_runs
+from tinygrad_cnn.kernels.fused.runtime import buffers
 from tinygrad_cnn.kernels.fused.runtime.scratch import scratch
-from tinygrad_cnn.kernels.fused.runtime.threads import own, parallel
-from tinygrad_cnn.kernels.fused.simd.vectors import any_lane, load
+from tinygrad_cnn.kernels.fused.runtime.threads import cut, own, parallel
+from tinygrad_cnn.kernels.fused.simd.emitter import (
+    FLOATS,
+    INT,
+    LANES,
+    Argument,
+    Emitter,
+    Vector,
+    instruction,
+)
+from tinygrad_cnn.kernels.fused.simd.vectors import load, prefetch, select, splat, store
+
+WIDTH = 32  # bits in a mark, which travels in the place of a float32
+BITS = (np.uint32(1) << np.arange(WIDTH, dtype=np.uint32)).view(np.float32)
+INTEGERS = ir.VectorType(INT, LANES)
+BLOCK = 4096  # pixels that are marked together
+
+
+def restore_zeros(grad: Array, upstream: Array, images: Array, sweep: Sweep) -> None:
+    """Clear each entry of grad (F, C / groups, taps) whose terms are all 0.
+
+    `upstream` and `images` are (groups, channels, H * W * N).
+    """
+    (groups, channels, pixels), sites = images.shape, upstream.shape[2]
+    marks = buffers.empty((groups, math.ceil(channels / WIDTH), pixels))
+    _mark(math.ceil(pixels / BLOCK), images, marks)
+    room = sweep.most_runs(sites)
+    _clear(*cut(len(grad), sites), upstream, marks, sweep, room, grad)
 
 
 @parallel
-def restore_zeros(
-    task: int, each: int, upstream: Array, images: Array, sweep: Sweep, room: int, grad: Array
+def _mark(task: int, images: Array, marks: Array) -> None:
+    """Fill one block of marks (groups, words, pixels)."""
+    end = min((task + 1) * BLOCK, images.shape[2])
+    for group in range(len(images)):
+        for channel in range(images.shape[1]):
+            word, bit = divmod(channel, WIDTH)
+            for i in range(task * BLOCK, end, LANES):
+                prefetch(images, (group, channel + 1, i))
+                mark = select(load(images, (group, channel, i), end - i) != 0, BITS[bit], 0)
+                if bit:
+                    mark = _either(mark, load(marks, (group, word, i), end - i))
+                store(marks, (group, word, i), mark, end - i)
+
+
+@parallel
+def _clear(
+    task: int, each: int, g: Array, marks: Array, sweep: Sweep, room: int, grad: Array
 ) -> None:
-    """Clear each entry of grad (F, C / groups, taps) whose terms are all 0.
-
-    `upstream` and `images` are (groups, channels, H * W * N), and `sweep` has `room` runs at most.
-    """
-    (_, filters, sites), runs = upstream.shape, scratch((room,), RUN)
-    found = find_runs(sweep, 0, sites, runs)[0]
-    # For each tap, the first `counts[tap]` of `doubted` are the channels with no such product yet.
-    doubted, counts = (
-        scratch((sweep.taps, images.shape[1]), np.intp),
-        scratch((sweep.taps,), np.intp),
-    )
+    """Clear some filters. `unmet` has a bit for each nonzero entry with no nonzero term so far."""
+    runs, unmet = scratch((room,), RUN), scratch((sweep.taps,), np.uint32)
+    found = find_runs(sweep, 0, g.shape[2], runs)[0]
     for f in own(task, each, len(grad)):
-        g, x, left = upstream[f // filters, f % filters], images[f // filters], 0
-        for tap in range(sweep.taps):
-            count = 0
-            for channel in range(len(x)):
-                doubted[tap, np.uintp(count)] = channel
-                count += grad[f, channel, tap] != 0
-            counts[tap], left = count, left + count
-        for turn in range(found):
-            index = (turn + found // 2) % found  # The middle first: an image's edge is often blank.
-            tap = runs[index].tap
-            count = _search(g, x, runs, index, sweep, doubted[tap], counts[tap])
-            counts[tap], left = count, left - counts[tap] + count
-            if not left:
-                break
-        for tap in range(sweep.taps):
-            for k in range(counts[tap]):
-                grad[f, doubted[tap, k], tap] = 0
+        group, row = divmod(f, g.shape[1])
+        for word in range(marks.shape[1]):
+            for tap in range(sweep.taps):
+                doubted = 0
+                for bit in range(min(WIDTH, grad.shape[1] - word * WIDTH)):
+                    doubted |= (grad[f, np.uintp(word * WIDTH + bit), tap] != 0) << bit
+                unmet[tap] = doubted
+            for index in range(found):
+                run = runs[index]
+                if unmet[run.tap]:
+                    element, end, met = run.element, run.site + run.length, splat(0)
+                    for site in range(run.site, end, sweep.piece):
+                        count = min(sweep.piece, end - site)
+                        mark = load(marks, (group, word, element), count)
+                        met = _either(met, select(load(g, (group, row, site), count) != 0, mark, 0))
+                        element += sweep.step
+                    unmet[run.tap] &= ~_in_any_lane(met)
+            for tap in range(sweep.taps):
+                for bit in range(WIDTH if unmet[tap] else 0):
+                    if unmet[tap] >> bit & 1:
+                        grad[f, word * WIDTH + bit, tap] = 0
 
 
-@helper
-def _search(
-    g: Array, x: Array, runs: Array, index: int, sweep: Sweep, channels: Array, count: int
-) -> int:
-    """Of the first `count` channels, keep those that never meet g along a run. Return how many."""
-    run = runs[index]
-    element, site, end = run.element, run.site, run.site + run.length
-    while count and site < end:
-        lanes = min(sweep.piece, end - site)
-        nonzero = load(g, site, lanes) != 0
-        if any_lane(nonzero):
-            kept = 0
-            for k in range(count):
-                channel = channels[np.uintp(kept)] = channels[k]
-                kept += not any_lane(nonzero & (load(x, (channel, element), lanes) != 0))
-            count = kept
-        site, element = site + sweep.piece, element + sweep.step
-    return count
+@instruction(Vector)
+def _either(emit: Emitter, a: Argument, b: Argument) -> Any:
+    """a | b, bit by bit."""
+    cast = emit.builder.bitcast
+    return cast(emit.builder.or_(cast(a.value, INTEGERS), cast(b.value, INTEGERS)), FLOATS)
+
+
+@instruction(types.uint32)
+def _in_any_lane(emit: Emitter, marks: Argument) -> Any:
+    """The bits that are set in any lane."""
+    name = f"llvm.vector.reduce.or.v{LANES}i32"
+    return emit.call(name, INT, emit.builder.bitcast(marks.value, INTEGERS))

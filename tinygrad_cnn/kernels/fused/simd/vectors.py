@@ -36,7 +36,6 @@ __all__ = [
     "Argument",
     "Emitter",
     "Vector",
-    "any_lane",
     "fma",
     "instruction",
     "keep_rolled",
@@ -101,12 +100,6 @@ def select(emit: Emitter, mask: Argument, a: Argument, b: Argument) -> Any:
 def only(emit: Emitter, count: Argument, vector: Argument, other: Argument) -> Any:
     """The vector's first `count` lanes, then `other`."""
     return emit.builder.select(emit.first_lanes(count.value), vector.value, emit.vector(other))
-
-
-@instruction(types.boolean)
-def any_lane(emit: Emitter, mask: Argument) -> Any:
-    """Whether any lane is true."""
-    return emit.call(f"llvm.vector.reduce.or.v{LANES}i1", ir.IntType(1), mask.value)
 
 
 @instruction(types.float32)
