@@ -135,7 +135,7 @@ def test_arm_gets_its_tiles_though_it_lists_no_features(triple, tmp_path):
 from llvmlite import binding
 from tinygrad_cnn.kernels.fused import adapter
 binding.get_process_triple, adapter.FEATURES = lambda: {triple!r}, ""
-from tinygrad_cnn.kernels.fused.simd import emitter
-print(emitter.LANES, emitter.REGISTERS)
+from tinygrad_cnn.kernels.fused.simd import target
+print(target.LANES, target.REGISTERS)
 """
     assert run(script, tmp_path) == ("4 32\n", [])

@@ -12,13 +12,8 @@ from tinygrad_cnn.kernels.fused.runtime import buffers
 from tinygrad_cnn.kernels.fused.runtime.layout import readable, transpose_tile
 from tinygrad_cnn.kernels.fused.runtime.scratch import scratch
 from tinygrad_cnn.kernels.fused.runtime.threads import cuts, parallel
-from tinygrad_cnn.kernels.fused.simd.tiles import (
-    TASK_WORK,
-    TILE_HEIGHT,
-    TILE_WIDTH,
-    dot_rows,
-    multiply,
-)
+from tinygrad_cnn.kernels.fused.simd import tiles
+from tinygrad_cnn.kernels.fused.simd.tiles import TASK_WORK, TILE_HEIGHT, TILE_WIDTH
 from tinygrad_cnn.kernels.fused.simd.vectors import LANES, load, store
 
 FEW = 8  # columns, too few to fill a vector
@@ -125,10 +120,10 @@ def _multiply_block(
     for k in range(0, depth, step):
         terms = rows[:, k : k + step]
         if dots:
-            dot_rows(terms, second[left:right, k:], places, block, terms.shape[1], True)
+            tiles.dot_rows(terms, second[left:right, k:], places, block, terms.shape[1], True)
         else:
             _pack(second, b_turned, k, left, panel[: terms.shape[1]])
-            multiply(terms, panel, places, biases[min(k, 1), top:], block, width, k > 0)
+            tiles.multiply(terms, panel, places, biases[min(k, 1), top:], block, width, k > 0)
 
 
 @helper

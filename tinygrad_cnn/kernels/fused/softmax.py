@@ -9,20 +9,10 @@ from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.kernels.fused.runtime import buffers
 from tinygrad_cnn.kernels.fused.runtime.layout import memory_order, readable
 from tinygrad_cnn.kernels.fused.runtime.threads import cut, own, parallel
+from tinygrad_cnn.kernels.fused.simd.emitter import Argument, Emitter, instruction
 from tinygrad_cnn.kernels.fused.simd.lanes import exp, maximum
-from tinygrad_cnn.kernels.fused.simd.vectors import (
-    FLOATS,
-    LANES,
-    Argument,
-    Emitter,
-    Vector,
-    instruction,
-    load,
-    only,
-    splat,
-    store,
-    total,
-)
+from tinygrad_cnn.kernels.fused.simd.target import FLOATS, LANES, Vector
+from tinygrad_cnn.kernels.fused.simd.vectors import load, only, splat, store, total
 
 
 def softmax(x: Array, axes: tuple[int, ...]) -> Any:

@@ -13,13 +13,8 @@ from typing import Any
 import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array, Shape
+from tinygrad_cnn.kernels.fused.convolution import depthwise
 from tinygrad_cnn.kernels.fused.convolution.bands import map_bands, sum_bands
-from tinygrad_cnn.kernels.fused.convolution.depthwise import (
-    IMAGES,
-    OUTPUTS,
-    WEIGHTS,
-    depthwise_bands,
-)
 from tinygrad_cnn.kernels.fused.convolution.plans import Layer, Result, plan
 from tinygrad_cnn.kernels.fused.convolution.zeros import restore_zeros
 from tinygrad_cnn.kernels.fused.matmul import product
@@ -76,11 +71,10 @@ def _map(
     source, target = _grouped(batch_last(x), groups), _grouped(out, groups)
     for tasks in rounds:
         if layer.is_depthwise:
-            taps, count = points.reshape(1, groups, -1), len(tasks)
-            if backward:
-                depthwise_bands(count, tasks, IMAGES, target, writes, taps, offsets[0], source)
-            else:
-                depthwise_bands(count, tasks, OUTPUTS, source, reads, taps, offsets[0], target)
+            images, outputs = (target, source) if backward else (source, target)
+            unknown, sweep = (depthwise.IMAGES, writes) if backward else (depthwise.OUTPUTS, reads)
+            taps = points.reshape(1, groups, -1)
+            depthwise.bands(len(tasks), tasks, unknown, images, sweep, taps, offsets[0], outputs)
         else:
             filters = points.reshape(len(points), groups, len(weight) // groups, -1)
             operands = source, reads, filters, offsets.reshape(len(points), groups, -1), target
@@ -100,7 +94,8 @@ def _sum(layer: Layer, g: Array, x: Array, direct: bool = False) -> Array:
     upstream, images = _grouped(batch_last(g), groups), _grouped(batch_last(x), groups)
     if layer.is_depthwise:
         taps, no_bias = sums.reshape(parts, groups, -1), np.empty(0, np.float32)
-        depthwise_bands(len(tasks), tasks, WEIGHTS, images, x_sweep, taps, no_bias, upstream)
+        unknown = depthwise.WEIGHTS
+        depthwise.bands(len(tasks), tasks, unknown, images, x_sweep, taps, no_bias, upstream)
     else:
         sum_bands(len(tasks), tasks, upstream, g_sweep, images, x_sweep, sums)
     if to_points is None:

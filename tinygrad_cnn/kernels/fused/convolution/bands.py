@@ -15,15 +15,8 @@ import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.kernels.fused.adapter import helper
-from tinygrad_cnn.kernels.fused.convolution.windows import (
-    RUN,
-    Sweep,
-    band_length,
-    fill,
-    find_runs,
-    gather,
-    scatter,
-)
+from tinygrad_cnn.kernels.fused.convolution import windows
+from tinygrad_cnn.kernels.fused.convolution.windows import RUN, Sweep, fill, find_runs
 from tinygrad_cnn.kernels.fused.convolution.winograd import NONE, transform
 from tinygrad_cnn.kernels.fused.runtime.compiler import inlined
 from tinygrad_cnn.kernels.fused.runtime.scratch import scratch
@@ -32,7 +25,7 @@ from tinygrad_cnn.kernels.fused.simd.tiles import dot_rows, multiply
 from tinygrad_cnn.kernels.fused.simd.vectors import LANES
 
 # Room for one channel's tiles, with a row for each tap and as one row; and `transform`'s places.
-Staging = tuple[Array, Array, Array]
+Room = tuple[Array, Array, Array]
 
 
 @parallel
@@ -58,22 +51,22 @@ def map_bands(
     end = task.end_channel if backward else task.end_filter
     rows = slice(first * writes.rows, end * writes.rows)
     columns, products = _matrices(points, source.shape[1] * reads.rows, rows, task.band)
-    staging = _staging(points, task.band)
+    room = _room(points, task.band)
     read_runs, write_runs = scratch((task.runs,), RUN), scratch((task.runs,), RUN)
     table = scratch((2, columns.shape[1]), np.intp)
     start, cleared = task.first_site, task.first_zero
     while start < task.end_site:
-        count = band_length(reads, start, min(task.band, task.end_site - start))
-        read, gaps, _ = find_runs(reads, start, count, read_runs)
-        written, _, reach = find_runs(writes, start, count, write_runs)
-        in_place = _locate(reads, read_runs[:read], gaps, table)
+        count = windows.band_length(reads, start, min(task.band, task.end_site - start))
+        read = read_runs[: find_runs(reads, start, count, read_runs)[0]]
+        written, reach = find_runs(writes, start, count, write_runs)
+        in_place = _locate(reads, read, count, table)
         places = table if in_place else table[:, :0]
         last = start + count == task.end_site
         reach = task.end_zero if last else min(max(reach, cleared), task.end_zero)
         for group in range(task.first_group, task.end_group):
             images = target[group, first:end]
             if not in_place:
-                _unfold(source[group], read_runs[:read], gaps, reads, staging, columns, count)
+                _unfold(source[group], read, reads, room, columns, count)
             for point in range(points):
                 matrix = filters[point, group].T if backward else filters[point, group]
                 out = images[:, start:] if writes.pointwise else products[point]
@@ -84,7 +77,7 @@ def map_bands(
             if backward:  # Zeros written just ahead of the sums are still in cache for them.
                 fill(images, cleared, reach, 0.0)
             runs = write_runs[:written]
-            checksums[index] += _fold(products, count, staging, runs, writes, images, backward)
+            checksums[index] += _fold(products, count, room, runs, writes, images, backward)
         start, cleared = start + count, reach
 
 
@@ -104,21 +97,21 @@ def sum_bands(
     rows = slice(first * x_sweep.rows, end * x_sweep.rows)
     filters = slice(task.first_filter, task.end_filter)
     g_columns, x_columns = _matrices(points, filters.stop - filters.start, rows, task.band)
-    staging = _staging(points, task.band)
+    room = _room(points, task.band)
     g_runs, x_runs = scratch((task.runs,), RUN), scratch((task.runs,), RUN)
     table = scratch((2, x_columns.shape[1]), np.intp)
     start = task.first_site
     while start < task.end_site:
-        count = band_length(x_sweep, start, min(task.band, task.end_site - start))
-        g_found, g_gaps, _ = find_runs(g_sweep, start, count, g_runs)
-        x_found, x_gaps, _ = find_runs(x_sweep, start, count, x_runs)
-        in_place = _locate(x_sweep, x_runs[:x_found], x_gaps, table)
+        count = windows.band_length(x_sweep, start, min(task.band, task.end_site - start))
+        g_read = g_runs[: find_runs(g_sweep, start, count, g_runs)[0]]
+        x_read = x_runs[: find_runs(x_sweep, start, count, x_runs)[0]]
+        in_place = _locate(x_sweep, x_read, count, table)
         places = table if in_place else table[:, :0]
         for group in range(task.first_group, task.end_group):
             g, x = upstream[group, filters], images[group, first:end]
             if not in_place:
-                _unfold(g, g_runs[:g_found], g_gaps, g_sweep, staging, g_columns, count)
-                _unfold(x, x_runs[:x_found], x_gaps, x_sweep, staging, x_columns, count)
+                _unfold(g, g_read, g_sweep, room, g_columns, count)
+                _unfold(x, x_read, x_sweep, room, x_columns, count)
             for point in range(points):
                 out = sums[task.part, point, group, filters, rows]
                 a = g[:, start:] if in_place else g_columns[point]
@@ -128,9 +121,18 @@ def sum_bands(
 
 
 @helper
-def _locate(sweep: Sweep, runs: Array, gaps: bool, places: Array) -> bool:
+def _has_gaps(sweep: Sweep, runs: Array, count: int) -> bool:
+    """Whether a tap sees padding at any of a band's `count` sites."""
+    covered = 0
+    for index in range(len(runs)):
+        covered += runs[index].length
+    return covered < sweep.taps * count
+
+
+@helper
+def _locate(sweep: Sweep, runs: Array, count: int, places: Array) -> bool:
     """Fill `places`. Return whether each tap has one whole run, so that none need be gathered."""
-    if gaps or not sweep.interior or len(runs) != sweep.taps:
+    if not sweep.interior or len(runs) != sweep.taps or _has_gaps(sweep, runs, count):
         return False
     for channel in range(places.shape[1] // sweep.taps):
         for index in range(len(runs)):
@@ -147,7 +149,7 @@ def _matrices(points: int, height: int, rows: slice, band: int) -> tuple[Array, 
 
 
 @inlined
-def _staging(points: int, band: int) -> Staging:
+def _room(points: int, band: int) -> Room:
     patch = scratch((points * (band + LANES),), np.float32)
     places = scratch((points, band // LANES), np.intp)
     return patch.reshape(points, band + LANES), patch.reshape(1, len(patch)), places
@@ -171,48 +173,36 @@ def _place_tiles(sweep: Sweep, runs: Array, patch: Array, places: Array) -> bool
 
 @helper
 def _unfold(
-    images: Array,
-    runs: Array,
-    gaps: bool,
-    sweep: Sweep,
-    staging: Staging,
-    columns: Array,
-    count: int,
+    images: Array, runs: Array, sweep: Sweep, room: Room, columns: Array, count: int
 ) -> None:
     """Fill columns (points, rows, band) from images (channels, H * W * N)."""
-    patch, flat, places = staging
+    patch, flat, places = room
     if sweep.transform != NONE and _place_tiles(sweep, runs, patch, places):
         transform(sweep.transform, images, places, columns, count, False)
         return
     target = columns[0] if sweep.transform == NONE else patch
-    if gaps or count % LANES:
+    if count % LANES or _has_gaps(sweep, runs, count):
         fill(target, 0, count + -count % LANES, 0.0)
     if sweep.transform == NONE:
-        gather(images, runs, sweep, target)
+        windows.gather(images, runs, sweep, target)
         return
     for channel in range(len(images)):
-        gather(images[channel : channel + 1], runs, sweep, target)
+        windows.gather(images[channel : channel + 1], runs, sweep, target)
         transform(sweep.transform, flat, places, columns[:, channel:], count, False)
 
 
 @helper
 def _fold(
-    columns: Array,
-    count: int,
-    staging: Staging,
-    runs: Array,
-    sweep: Sweep,
-    images: Array,
-    add: bool,
+    columns: Array, count: int, room: Room, runs: Array, sweep: Sweep, images: Array, add: bool
 ) -> float:
     """The reverse of `_unfold`. Return the sum of what was transformed."""
-    (patch, flat, places), checksum = staging, 0.0
+    (patch, flat, places), checksum = room, 0.0
     if sweep.transform == NONE:
-        scatter(columns[0], runs, sweep, images, add)
+        windows.scatter(columns[0], runs, sweep, images, add)
     elif _place_tiles(sweep, runs, patch, places):
         checksum = transform(sweep.transform, images, places, columns, count, add)
     else:
         for channel in range(len(images)):
             checksum += transform(sweep.transform, flat, places, columns[:, channel:], count, False)
-            scatter(patch, runs, sweep, images[channel : channel + 1], add)
+            windows.scatter(patch, runs, sweep, images[channel : channel + 1], add)
     return checksum

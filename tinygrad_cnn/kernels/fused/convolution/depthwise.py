@@ -18,7 +18,7 @@ OUTPUTS, IMAGES, WEIGHTS = range(3)  # the one of the three arrays to compute fr
 
 
 @parallel
-def depthwise_bands(
+def bands(
     index: int,
     tasks: Array,
     unknown: int,
@@ -34,7 +34,7 @@ def depthwise_bands(
     cleared = task.first_zero
     for start in range(task.first_site, task.end_site, task.band):
         count = min(task.band, task.end_site - start)
-        found, _, reach = find_runs(sweep, start, count, runs)
+        found, reach = find_runs(sweep, start, count, runs)
         last = start + count == task.end_site
         reach = task.end_zero if last else min(max(reach, cleared), task.end_zero)
         for channel in range(task.first_group, task.end_group):

@@ -15,13 +15,8 @@ import numpy as np
 from tinygrad_cnn.kernels.arrays import Array, Shape
 from tinygrad_cnn.kernels.fused.adapter import helper
 from tinygrad_cnn.kernels.fused.convolution.winograd import NONE
-from tinygrad_cnn.kernels.fused.simd.vectors import (
-    LANES,
-    keep_rolled,
-    load,
-    prefetch,
-    store,
-)
+from tinygrad_cnn.kernels.fused.simd.target import LANES
+from tinygrad_cnn.kernels.fused.simd.vectors import keep_rolled, load, prefetch, store
 from tinygrad_cnn.kernels.geometry import Pair, Window
 
 # Under `tap`, the band's `length` sites from `site` on see the channel from `element` on.
@@ -101,14 +96,13 @@ def band_length(sweep: Sweep, start: int, most: int) -> int:
 
 
 @helper
-def find_runs(sweep: Sweep, start: int, count: int, runs: Array) -> tuple[int, bool, int]:
+def find_runs(sweep: Sweep, start: int, count: int, runs: Array) -> tuple[int, int]:
     """Fill `runs` for the band of `count` sites from `start` on.
 
-    Return how many there are, whether padding leaves gaps between them, and an element of the
-    channel that none of them reaches.
+    Return how many there are, and an element of the channel that none of them reaches.
     """
     (height, width), (down, across), batch = sweep.size, sweep.stride, sweep.batch
-    found = covered = reach = 0
+    found = reach = 0
     site, stop = start, start + count
     while site < stop:
         row, col, sample = site // sweep.row_sites, site % sweep.row_sites // batch, site % batch
@@ -127,10 +121,10 @@ def find_runs(sweep: Sweep, start: int, count: int, runs: Array) -> tuple[int, b
                     run = runs[found]
                     run.tap, run.site = i * sweep.kernel[1] + j, site - start + begin
                     run.element, run.length = y * width * batch + offset, end - begin
-                    found, covered = found + 1, covered + end - begin
+                    found += 1
                     reach = max(reach, (y * width + last + 1) * batch)
         site += sites
-    return found, covered < sweep.taps * count, reach
+    return found, reach
 
 
 @helper

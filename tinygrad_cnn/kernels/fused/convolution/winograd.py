@@ -18,15 +18,8 @@ from numba import types
 
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.kernels.fused.runtime.compiler import MATRIX, PLACES, shared
-from tinygrad_cnn.kernels.fused.simd.emitter import (
-    LANES,
-    WORD,
-    ZEROS,
-    Argument,
-    Emitter,
-    Vector,
-    instruction,
-)
+from tinygrad_cnn.kernels.fused.simd.emitter import Argument, Emitter, instruction
+from tinygrad_cnn.kernels.fused.simd.target import LANES, WORD, ZEROS, Vector
 from tinygrad_cnn.kernels.fused.simd.vectors import only, splat, total
 
 

@@ -20,15 +20,8 @@ from tinygrad_cnn.kernels.fused.convolution.windows import RUN, Sweep, find_runs
 from tinygrad_cnn.kernels.fused.runtime import buffers
 from tinygrad_cnn.kernels.fused.runtime.scratch import scratch
 from tinygrad_cnn.kernels.fused.runtime.threads import cut, own, parallel
-from tinygrad_cnn.kernels.fused.simd.emitter import (
-    FLOATS,
-    INT,
-    LANES,
-    Argument,
-    Emitter,
-    Vector,
-    instruction,
-)
+from tinygrad_cnn.kernels.fused.simd.emitter import Argument, Emitter, instruction
+from tinygrad_cnn.kernels.fused.simd.target import FLOATS, INT, LANES, Vector
 from tinygrad_cnn.kernels.fused.simd.vectors import load, prefetch, select, splat, store
 
 WIDTH = 32  # bits in a mark, which travels in the place of a float32

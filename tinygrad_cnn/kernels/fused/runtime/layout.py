@@ -13,16 +13,10 @@ import numpy as np
 from numba import types
 
 from tinygrad_cnn.kernels.arrays import Array, Shape
-from tinygrad_cnn.kernels.fused.runtime import buffers
-from tinygrad_cnn.kernels.fused.runtime.threads import (
-    SHORTEST_HALVED,
-    TASK_ELEMENTS,
-    cut,
-    own,
-    parallel,
-    stripes,
-)
-from tinygrad_cnn.kernels.fused.simd.emitter import LANES, WORD, Argument, Emitter, instruction
+from tinygrad_cnn.kernels.fused.runtime import buffers, threads
+from tinygrad_cnn.kernels.fused.runtime.threads import cut, own, parallel, stripes
+from tinygrad_cnn.kernels.fused.simd.emitter import Argument, Emitter, instruction
+from tinygrad_cnn.kernels.fused.simd.target import LANES, WORD
 
 BLOCK = 128  # rows and columns that are transposed together, to stay in the cache
 
@@ -55,7 +49,7 @@ def _orders(strides: Shape) -> tuple[Shape, Shape]:
 
 def along_memory(x: Array) -> tuple[int, Array, int]:
     """Tasks for a pass over x (C order): their number, their `stripes`, and a plane's length."""
-    planes = len(x) if x.ndim == 4 and x.size >= len(x) * SHORTEST_HALVED else 1
+    planes = len(x) if x.ndim == 4 and x.size >= len(x) * threads.SHORTEST_HALVED else 1
     return *stripes(planes, x.size // planes), x.size // planes
 
 
@@ -67,7 +61,7 @@ def readable(x: Array) -> Array:
     if x.flags.carray:
         return x
     out = buffers.empty(x.shape, x.dtype)
-    if x.dtype == np.float32 and x.size >= TASK_ELEMENTS:
+    if x.dtype == np.float32 and x.size >= threads.TASK_ELEMENTS:
         source = x.transpose(memory_order(x)[0])
         if source.flags.carray and (plan := _transposition(x.shape, x.strides)):
             _transpose(*plan, source.ravel(), out.ravel())
@@ -108,11 +102,8 @@ def _transpose(task: int, each: int, corners: Array, sizes: Shape, x: Array, out
     rows, cols, row_step, col_step = sizes
     high, wide = (rows + BLOCK - 1) // BLOCK, (cols + BLOCK - 1) // BLOCK
     for block in own(task, each, len(corners) * high * wide):
-        matrix, left, top = (
-            block // high // wide,
-            block // high % wide * BLOCK,
-            block % high * BLOCK,
-        )
+        matrix, place = divmod(block, high * wide)
+        left, top = place // high * BLOCK, place % high * BLOCK
         for col in range(left, min(left + BLOCK, cols), LANES):
             for row in range(top, min(top + BLOCK, rows), LANES):
                 source = corners[matrix, 0] + row * row_step + col

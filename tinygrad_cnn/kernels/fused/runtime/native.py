@@ -7,15 +7,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from tinygrad_cnn.kernels.fused.simd.emitter import (
-    ARM,
-    INT,
-    WORD,
-    X86,
-    Argument,
-    Emitter,
-    instruction,
-)
+from tinygrad_cnn.kernels.fused.simd.emitter import Argument, Emitter, instruction
+from tinygrad_cnn.kernels.fused.simd.target import ARM, INT, WORD, X86
 
 # The form in which one thread hands work to another: failed = entry(task, address of arguments).
 ENTRY = ir.FunctionType(WORD, [WORD, WORD])

@@ -5,7 +5,8 @@ from typing import Any
 from numba import types
 
 from tinygrad_cnn.kernels.fused.runtime.buffers import ALIGNMENT
-from tinygrad_cnn.kernels.fused.simd.emitter import WORD, Argument, Emitter, instruction
+from tinygrad_cnn.kernels.fused.simd.emitter import Argument, Emitter, instruction
+from tinygrad_cnn.kernels.fused.simd.target import WORD
 
 
 def _scratch_type(shape: Any, dtype: Any) -> Any:

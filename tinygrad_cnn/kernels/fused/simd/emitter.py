@@ -10,35 +10,11 @@ from contextlib import contextmanager
 from functools import reduce
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
-from numba.extending import models, register_model
 
-from tinygrad_cnn.kernels.fused.adapter import FEATURES, Argument, Lowering
-
-# Arm is known by its name, since Apple's processors list no features.
-X86 = binding.get_process_triple().startswith("x86_64")
-ARM = binding.get_process_triple().startswith(("aarch64", "arm64"))
-LANES = 16 if "+avx512f" in FEATURES else 8 if "+avx" in FEATURES else 4
-REGISTERS = 32 if "+avx512f" in FEATURES or ARM else 16
-
-INT, WORD, BYTES = ir.IntType(32), ir.IntType(64), ir.IntType(8).as_pointer()
-FLOATS = ir.VectorType(ir.FloatType(), LANES)
-BITS = ir.VectorType(ir.IntType(1), LANES)
-ZEROS = ir.Constant(FLOATS, None)
-
-
-class LanesType(types.Type):
-    """Numba's name for one of LLVM's vector types."""
-
-
-Vector, Mask = LanesType("Vector"), LanesType("Mask")
-
-
-@register_model(LanesType)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: LanesType) -> None:
-        super().__init__(manager, numba_type, FLOATS if numba_type == Vector else BITS)
+from tinygrad_cnn.kernels.fused.adapter import Argument, Lowering
+from tinygrad_cnn.kernels.fused.simd.target import BYTES, FLOATS, INT, LANES, WORD, Vector
 
 
 class Emitter(Lowering):

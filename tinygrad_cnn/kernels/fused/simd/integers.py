@@ -5,14 +5,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from tinygrad_cnn.kernels.fused.simd.emitter import (
-    FLOATS,
-    LANES,
-    Argument,
-    Emitter,
-    Vector,
-    instruction,
-)
+from tinygrad_cnn.kernels.fused.simd.emitter import Argument, Emitter, instruction
+from tinygrad_cnn.kernels.fused.simd.target import FLOATS, LANES, Vector
 
 
 @instruction(Vector)

@@ -17,18 +17,9 @@ from numba.extending import overload
 
 from tinygrad_cnn.kernels.fused.adapter import OPTIONS
 from tinygrad_cnn.kernels.fused.runtime.compiler import inlined
-from tinygrad_cnn.kernels.fused.simd.vectors import (
-    FLOATS,
-    INT,
-    LANES,
-    Argument,
-    Emitter,
-    Vector,
-    fma,
-    instruction,
-    select,
-    splat,
-)
+from tinygrad_cnn.kernels.fused.simd.emitter import Argument, Emitter, instruction
+from tinygrad_cnn.kernels.fused.simd.target import FLOATS, INT, LANES, Vector
+from tinygrad_cnn.kernels.fused.simd.vectors import fma, select, splat
 
 where = select
 

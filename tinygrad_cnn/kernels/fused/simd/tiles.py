@@ -18,15 +18,8 @@ from numba import types
 
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.kernels.fused.runtime.compiler import MATRIX, PLACES, VECTOR, shared
-from tinygrad_cnn.kernels.fused.simd.emitter import (
-    LANES,
-    REGISTERS,
-    WORD,
-    ZEROS,
-    Argument,
-    Emitter,
-    instruction,
-)
+from tinygrad_cnn.kernels.fused.simd.emitter import Argument, Emitter, instruction
+from tinygrad_cnn.kernels.fused.simd.target import LANES, REGISTERS, WORD, ZEROS
 
 # The first size of each is the largest that the registers hold; the others finish the edges.
 HEIGHTS, WIDTHS = (8 if REGISTERS == 32 else 6, 4, 2, 1), (2 * LANES, 1)

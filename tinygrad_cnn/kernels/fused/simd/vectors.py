@@ -16,37 +16,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import lower_builtin, type_callable
 
-from tinygrad_cnn.kernels.fused.simd.emitter import (
-    FLOATS,
-    INT,
-    LANES,
-    Argument,
-    Emitter,
-    LanesType,
-    Mask,
-    Vector,
-    instruction,
-)
-
-# The operations below, and what a module needs to add one of its own.
-__all__ = [
-    "FLOATS",
-    "INT",
-    "LANES",
-    "Argument",
-    "Emitter",
-    "Vector",
-    "fma",
-    "instruction",
-    "keep_rolled",
-    "load",
-    "only",
-    "prefetch",
-    "select",
-    "splat",
-    "store",
-    "total",
-]
+from tinygrad_cnn.kernels.fused.simd.emitter import Argument, Emitter, instruction
+from tinygrad_cnn.kernels.fused.simd.target import LANES, LanesType, Mask, Vector
 
 
 @instruction(Vector)
