@@ -44,7 +44,7 @@ from tinygrad_cnn.kernels import elementwise, loading
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 x = np.ones(100_000, np.float32)
-for heard in itertools.count():
+for heard in range(50):
     calls, sent = itertools.count(1), []
     def interrupt(frame, event, argument):
         if next(calls) == int(sys.argv[1]):
