@@ -2,9 +2,9 @@
 
 Winograd's algorithms add and subtract neighbours before they multiply. That must not show:
 
-- A pixel under a zero weight would cancel only up to rounding, so such weights go directly.
+- A pixel under a zero weight would cancel only up to rounding, so such layers run directly.
 - An infinity would turn into NaN, so results that are not finite are computed again, directly.
-- The weight's gradient has its exact zeros restored.
+- The weight's gradient would have rounding errors for zeros, so `zeros` restores them.
 """
 
 import math

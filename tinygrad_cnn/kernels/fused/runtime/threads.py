@@ -37,7 +37,7 @@ JOB, ENTRY, ARGUMENTS, COUNT, FAILURES = range(2 * LINE, 2 * LINE + 5)  # JOB is
 INSIDE = 3 * LINE  # helpers that may be reading the job
 TAKEN = 4 * LINE  # then a line for each thread: the tasks taken from its share
 
-PATIENCE = 2**14  # looks at an empty board before a helper sleeps: under a millisecond
+PATIENCE = 2**15  # looks at an empty board before a helper sleeps: up to about a millisecond
 COURTESY = 2**10  # looks between offers of the processor to other threads
 RECHECK = 100  # jobs between looks at the CPU affinity, while no helper needs waking
 TASK_ELEMENTS = 8192  # floats that a task should touch, for taking it to cost next to nothing
