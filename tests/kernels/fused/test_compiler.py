@@ -73,4 +73,5 @@ def test_a_read_only_install_works(fused, tmp_path, home_is_writable):
     if not home_is_writable:
         (tmp_path / "home").touch()
     assert run(tmp_path)[0] == "11 10.5"
-    assert len(list(tmp_path.rglob("*.nbc"))) == (2 if home_is_writable else 0)
+    in_home = home_is_writable and sys.platform != "win32"  # There, HOME does not move the cache.
+    assert len(list(tmp_path.rglob("*.nbc"))) == (2 if in_home else 0)
