@@ -28,7 +28,8 @@ def shifted(x):
 @pytest.fixture
 def fused(tmp_path):
     source, ignore = Path(tinygrad_cnn.__file__).parent, shutil.ignore_patterns("__pycache__")
-    folder = shutil.copytree(source, tmp_path / "tinygrad_cnn", ignore=ignore) / "kernels/fused"
+    copy = shutil.copytree(source, tmp_path / source.name, ignore=ignore, copy_function=shutil.copy)
+    folder = copy / "kernels/fused"
     (folder / "helper.py").write_text(HELPER.format(10))
     (folder / "trial.py").write_text(KERNEL)
     return folder
@@ -46,13 +47,21 @@ def run(root):
     return done.stdout.strip(), done.stderr.splitlines()
 
 
-def test_it_compiles_once_and_again_when_a_helper_changes_or_a_file_is_cut(fused, tmp_path):
+DAMAGES = [
+    lambda content: b"",
+    lambda content: content[:-100],
+    lambda content: content[:1024] + bytes(2048) + content[3072:],
+]
+
+
+def test_it_compiles_once_and_again_when_a_helper_changes_or_a_file_is_damaged(fused, tmp_path):
     results, (message,) = run(tmp_path)
     assert results == "11 10.5" and "compiling" in message
+    for damage in DAMAGES:
+        for path in fused.glob("__pycache__/*.nbc"):
+            path.write_bytes(damage(path.read_bytes()))
+        assert run(tmp_path) == ("11 10.5", [message])
     assert run(tmp_path) == ("11 10.5", [])
-    for path in fused.glob("__pycache__/*.nbc"):
-        path.write_bytes(path.read_bytes()[:100])
-    assert run(tmp_path) == ("11 10.5", [message])
     (fused / "helper.py").write_text(HELPER.format(200))
     assert run(tmp_path) == ("201 200.5", [message])
 
@@ -64,4 +73,5 @@ def test_a_read_only_install_works(fused, tmp_path, home_is_writable):
     if not home_is_writable:
         (tmp_path / "home").touch()
     assert run(tmp_path)[0] == "11 10.5"
-    assert len(list(tmp_path.rglob("*.nbc"))) == (2 if home_is_writable else 0)
+    in_home = home_is_writable and sys.platform != "win32"  # There, HOME does not move the cache.
+    assert len(list(tmp_path.rglob("*.nbc"))) == (2 if in_home else 0)

@@ -11,19 +11,12 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core.cgutils import intp_t
 
 from tinygrad_cnn.kernels.arrays import Array, Shape
-from tinygrad_cnn.kernels.fused.runtime import buffers
-from tinygrad_cnn.kernels.fused.runtime.threads import (
-    SHORTEST_HALVED,
-    TASK_ELEMENTS,
-    cut,
-    own,
-    parallel,
-    stripes,
-)
-from tinygrad_cnn.kernels.fused.simd.vectors import LANES, Argument, Emitter, instruction
+from tinygrad_cnn.kernels.fused.runtime import buffers, threads
+from tinygrad_cnn.kernels.fused.runtime.threads import cut, own, parallel, stripes
+from tinygrad_cnn.kernels.fused.simd.emitter import Argument, Emitter, instruction
+from tinygrad_cnn.kernels.fused.simd.target import LANES, WORD
 
 BLOCK = 128  # rows and columns that are transposed together, to stay in the cache
 
@@ -56,7 +49,7 @@ def _orders(strides: Shape) -> tuple[Shape, Shape]:
 
 def along_memory(x: Array) -> tuple[int, Array, int]:
     """Tasks for a pass over x (C order): their number, their `stripes`, and a plane's length."""
-    planes = len(x) if x.ndim == 4 and x.size >= len(x) * SHORTEST_HALVED else 1
+    planes = len(x) if x.ndim == 4 and x.size >= len(x) * threads.SHORTEST_HALVED else 1
     return *stripes(planes, x.size // planes), x.size // planes
 
 
@@ -68,7 +61,7 @@ def readable(x: Array) -> Array:
     if x.flags.carray:
         return x
     out = buffers.empty(x.shape, x.dtype)
-    if x.dtype == np.float32 and x.size >= TASK_ELEMENTS:
+    if x.dtype == np.float32 and x.size >= threads.TASK_ELEMENTS:
         source = x.transpose(memory_order(x)[0])
         if source.flags.carray and (plan := _transposition(x.shape, x.strides)):
             _transpose(*plan, source.ravel(), out.ravel())
@@ -109,11 +102,8 @@ def _transpose(task: int, each: int, corners: Array, sizes: Shape, x: Array, out
     rows, cols, row_step, col_step = sizes
     high, wide = (rows + BLOCK - 1) // BLOCK, (cols + BLOCK - 1) // BLOCK
     for block in own(task, each, len(corners) * high * wide):
-        matrix, left, top = (
-            block // high // wide,
-            block // high % wide * BLOCK,
-            block % high * BLOCK,
-        )
+        matrix, place = divmod(block, high * wide)
+        left, top = place // high * BLOCK, place % high * BLOCK
         for col in range(left, min(left + BLOCK, cols), LANES):
             for row in range(top, min(top + BLOCK, rows), LANES):
                 source = corners[matrix, 0] + row * row_step + col
@@ -140,11 +130,11 @@ def transpose_tile(
     The two may be flat arrays instead, with `steps` giving how far apart their rows lie.
     """
     add, mul = emit.builder.add, emit.builder.mul
-    source_step, out_step = [step.value for step in steps] or [intp_t(1)] * 2
+    source_step, out_step = [step.value for step in steps] or [WORD(1)] * 2
 
     def rows_from(corner: Argument, step: Any) -> list[list[Any]]:
         first, *rest = emit.indices(corner)
-        return [[add(first, mul(step, intp_t(i))), *rest] for i in range(LANES)]
+        return [[add(first, mul(step, WORD(i))), *rest] for i in range(LANES)]
 
     rows = [emit.load(source, indices) for indices in rows_from(corner, source_step)]
     # Riffling the top rows with the bottom ones rotates the bits of each element's (row, column)

@@ -14,39 +14,10 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core.cgutils import voidptr_t
 from numba.extending import lower_builtin, type_callable
 
-from tinygrad_cnn.kernels.fused.simd.emitter import (
-    FLOATS,
-    INT,
-    LANES,
-    Argument,
-    Emitter,
-    LanesType,
-    Mask,
-    Vector,
-    instruction,
-)
-
-# The operations below, and what a module needs to add one of its own.
-__all__ = [
-    "FLOATS",
-    "INT",
-    "LANES",
-    "Argument",
-    "Emitter",
-    "Vector",
-    "fma",
-    "instruction",
-    "keep_rolled",
-    "load",
-    "prefetch",
-    "select",
-    "splat",
-    "store",
-    "total",
-]
+from tinygrad_cnn.kernels.fused.simd.emitter import Argument, Emitter, instruction
+from tinygrad_cnn.kernels.fused.simd.target import LANES, LanesType, Mask, Vector
 
 
 @instruction(Vector)
@@ -75,8 +46,7 @@ def store(
 @instruction(types.none)
 def prefetch(emit: Emitter, array: Argument, index: Argument) -> None:
     """Start to bring array[index] into the cache. It is only a hint, so any index is safe."""
-    address = emit.builder.bitcast(emit.offset(array, emit.indices(index), True), voidptr_t)
-    emit.call("llvm.prefetch.p0", ir.VoidType(), address, INT(0), INT(3), INT(1))
+    emit.prefetch(array, emit.indices(index))
 
 
 @instruction(Vector)
@@ -95,6 +65,12 @@ def fma(emit: Emitter, a: Argument, b: Argument, c: Argument) -> Any:
 def select(emit: Emitter, mask: Argument, a: Argument, b: Argument) -> Any:
     """Lane by lane, `a if mask else b`."""
     return emit.builder.select(mask.value, emit.vector(a), emit.vector(b))
+
+
+@instruction(Vector)
+def only(emit: Emitter, count: Argument, vector: Argument, other: Argument) -> Any:
+    """The vector's first `count` lanes, then `other`."""
+    return emit.builder.select(emit.first_lanes(count.value), vector.value, emit.vector(other))
 
 
 @instruction(types.float32)
