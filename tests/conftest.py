@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 import tinygrad_cnn as tg
 from tests import recorded
+from tinygrad_cnn.kernels import loading
 
 settings.register_profile(
     "seeded",
@@ -41,6 +42,13 @@ def pytest_addoption(parser):
 @pytest.fixture(autouse=True)
 def seeded():
     tg.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def numba_never_fails_unnoticed():
+    """A kernel that does not compile would otherwise pass its tests, by running its definition."""
+    yield
+    assert not loading.given_up
 
 
 def _forbid_skip(report, allowed=False):

@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_cnn.errors import InputError
-from tinygrad_cnn.kernels import dispatch
+from tinygrad_cnn.kernels import options
 from tinygrad_cnn.kernels.arrays import Array, array_module
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.tensors.devices import on_host
@@ -62,14 +62,14 @@ class _Job:
         atexit.register(self._end)
         sys.excepthook = _end_job
         share = self._share_of_cores()  # a collective, so every rank asks
-        if dispatch.settings.threads is None:
-            dispatch.set_num_threads(min(dispatch.get_num_threads(), share))
+        if options.settings.threads is None:
+            options.set_num_threads(min(options.get_num_threads(), share))
         for blas in ThreadpoolController().select(user_api="blas").lib_controllers:
-            blas.set_num_threads(min(blas.num_threads, dispatch.get_num_threads()))
+            blas.set_num_threads(min(blas.num_threads, options.get_num_threads()))
 
     def _share_of_cores(self) -> int:
         """This rank's cores, divided among the ranks on this machine that may also use them."""
-        cores = dispatch.usable_cpus()
+        cores = options.usable_cpus()
         machine = self.world.Split_type(self.mpi.COMM_TYPE_SHARED)
         sharers = sum(not cores.isdisjoint(theirs) for theirs in machine.allgather(cores))
         return max(1, len(cores) // sharers)

@@ -15,7 +15,7 @@ import tinygrad_cnn.distributed as dist
 import tinygrad_cnn.nn.functional as F
 from tinygrad_cnn import nn
 from tinygrad_cnn.errors import GradientError, InputError
-from tinygrad_cnn.kernels.dispatch import usable_cpus
+from tinygrad_cnn.kernels.options import usable_cpus
 from tinygrad_cnn.nn.parallel import DistributedDataParallel
 from tinygrad_cnn.utils.data import DataLoader, DistributedSampler, TensorDataset
 

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.kernels.fused.sparsity import sparse
 from tests.kernels.layouts import LAYOUTS, normal
 from tinygrad_cnn.kernels.dispatch import use_kernels
 from tinygrad_cnn.kernels.steps import Settings, apply_update
@@ -45,6 +46,24 @@ def test_the_fused_form_agrees(size, layout, optional_state, decay, variant):
             stepped(mode, formula, size, layout, states, **numbers) for mode in ("fused", "numpy")
         )
         np.testing.assert_allclose(fused, defined, rtol=1e-5, atol=1e-5)
+
+
+@settings(max_examples=25)
+@given(st.data())
+def test_a_weight_with_no_gradient_keeps_every_bit(data):
+    start, gradient = normal((3, 50)), data.draw(sparse(normal((3, 50), seed=1)))
+    off = {"step": 1, "weight_decay": 0, "nesterov": 0, "decoupled_weight_decay": 0}
+    for formula, states in (
+        (sgd_update, 1),
+        (adam_update, 3),
+        (adagrad_update, 1),
+        (rmsprop_update, 3),
+        (adadelta_update, 2),
+    ):
+        weights, state = start.copy(), [np.zeros_like(start) for _ in range(states)]
+        with use_kernels("fused"):
+            apply_update(weights, gradient, state, formula, Settings(**NUMBERS, **off))
+        assert np.array_equal(weights[gradient == 0], start[gradient == 0])
 
 
 def test_an_edited_formula_does_not_get_the_old_ones_machine_code():

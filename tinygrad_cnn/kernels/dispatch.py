@@ -12,23 +12,8 @@ from typing import Any, TypeVar, overload
 import numpy as np
 
 from tinygrad_cnn.kernels import loading
-from tinygrad_cnn.kernels.options import (
-    get_num_threads,
-    set_num_threads,
-    settings,
-    usable_cpus,
-    use_kernels,
-)
-
-__all__ = [
-    "SMALLEST_FUSED",
-    "get_num_threads",
-    "kernel",
-    "set_num_threads",
-    "settings",
-    "usable_cpus",
-    "use_kernels",
-]
+from tinygrad_cnn.kernels.options import settings
+from tinygrad_cnn.kernels.options import use_kernels as use_kernels
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 

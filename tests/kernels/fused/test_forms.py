@@ -5,6 +5,7 @@ import itertools
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,8 +21,8 @@ from tinygrad_cnn.kernels import (
     elementwise,
     normalization,
     pooling,
+    resampling,
     softmax,
-    steps,
     sums,
 )
 from tinygrad_cnn.kernels.dispatch import _form, use_kernels
@@ -246,40 +247,13 @@ def test_softmax_is_zero_only_where_float32_ends():
     same_zeros(softmax.log_softmax, logits, (1,))
 
 
-def stepped(mode, step, size, layout_name, states, arguments):
-    """The parameter and its state after three steps."""
-    parameter = normal((3, size), "fortran" if layout_name == "fortran" else "c_order")
-    state = [np.zeros_like(parameter) if wanted else None for wanted in states]
-    with use_kernels(mode):
-        for count in 1, 2, 3:
-            gradient = normal((3, size), layout_name, seed=count)
-            step(parameter, gradient, *state, *arguments(count))
-    return np.stack([parameter, *(array for array in state if array is not None)])
-
-
 @few
-@given(st.sampled_from([1, 5, 16, 6001]), layouts, st.booleans(), st.booleans(), st.booleans())
-def test_steps(size, layout_name, optional_state, decay, variant):
-    def sgd(count):
-        return count == 1, 0.1, 0.9, 0.2, 0.1 * decay, variant
-
-    def adam(count):
-        return count, 0.01, 0.9, 0.6, 1e-3, 0.1 * decay, variant
-
-    def rmsprop(count):
-        return 0.01, 0.8, 1e-3, 0.1 * decay, 0.9
-
-    for step, states, arguments in (
-        (steps.sgd_step, [optional_state], sgd),
-        (steps.adam_step, [True, True, optional_state], adam),
-        (steps.adagrad_step, [True], lambda _: (0.1, 1e-3, 0.1 * decay)),
-        (steps.rmsprop_step, [True, optional_state, variant], rmsprop),
-        (steps.adadelta_step, [True, True], lambda _: (0.5, 0.8, 1e-3, 0.1 * decay)),
-    ):
-        fused, defined = (
-            stepped(mode, step, size, layout_name, states, arguments) for mode in ("fused", "numpy")
-        )
-        np.testing.assert_allclose(fused, defined, rtol=1e-5, atol=1e-5)
+@given(images, layouts, st.sampled_from([2, 3]), st.data())
+def test_resampling_keeps_zeros(shape, layout_name, axis, data):
+    x, rows = data.draw(sparse(normal(shape, layout_name))), np.arange(7)[:, None]
+    columns = (rows + np.arange(3)) % shape[axis]
+    taps = resampling.Taps((7, shape[axis]), rows, columns, data.draw(sparse(normal((7, 3)))))
+    same_zeros(resampling.resample, x, taps, axis)
 
 
 def test_every_access_is_in_bounds_and_narrower_vectors_agree():
@@ -288,6 +262,7 @@ def test_every_access_is_in_bounds_and_narrower_vectors_agree():
     if "+avx2" in FEATURES:
         environment |= {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
     command = [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider", __file__]
+    command.append(str(Path(__file__).parents[1] / "test_steps.py"))
     run = subprocess.run(
         [*command, "-k", "not in_bounds"], env=environment, capture_output=True, text=True
     )
