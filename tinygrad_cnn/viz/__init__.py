@@ -10,5 +10,16 @@ from tinygrad_cnn.viz.maps import feature_maps, kernels
 from tinygrad_cnn.viz.rendering import render
 from tinygrad_cnn.viz.summary import summary
 from tinygrad_cnn.viz.tracing import Trace, trace
+from tinygrad_cnn.viz.watching.watch import Watch, watch
 
-__all__ = ["Trace", "feature_maps", "kernels", "make_dot", "render", "summary", "trace"]
+__all__ = [
+    "Trace",
+    "Watch",
+    "feature_maps",
+    "kernels",
+    "make_dot",
+    "render",
+    "summary",
+    "trace",
+    "watch",
+]
