@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from tinygrad_cnn.engine import Node, Observer, Op, mode
+from tinygrad_cnn.engine.sums import whole
 from tinygrad_cnn.errors import GradientError
 
 _PACKAGE = str(Path(__file__).parent.parent / "_")[:-1]
@@ -30,6 +31,7 @@ class _Detector(Observer):
             self.origins[result.node] = source_line()
 
     def flowed(self, node: Node, position: int, gradient: Any) -> None:
+        gradient = whole(gradient)
         if np.isnan(getattr(gradient, "array", gradient)).any():
             origin = self.origins.get(node)
             where = f' (its forward ran in "{origin[0]}", line {origin[1]})' if origin else ""

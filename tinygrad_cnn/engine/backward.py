@@ -39,7 +39,7 @@ def walk(
             if parent in useful and (gradient := node.op.gradient(position, values)) is not None:
                 gradient = fitted(gradient, parent, node)
                 for observer in observers:
-                    observer.flowed(node, position, whole(gradient))
+                    observer.flowed(node, position, gradient)
                 if parent in gradients:  # where paths meet, their gradients add up
                     gradient = add(gradients[parent], gradient)
                 gradients[parent] = gradient

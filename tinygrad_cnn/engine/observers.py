@@ -1,4 +1,4 @@
-"""How `viz.trace` and `detect_anomaly` watch both passes without taking part in them."""
+"""How `viz.trace`, `viz.watch` and `detect_anomaly` see both passes without taking part."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +14,8 @@ class Observer:
 
     Gradients are arrays, or Tensors in a pass with `create_graph=True`.
     """
+
+    sees_assignments = True  # `computed` gets each `x[key] = value`, which costs a copy of x
 
     def computed(self, op: Op, args: tuple[Any, ...], result: Any) -> None:
         """An op ran on Tensors, whether or not it was recorded."""
@@ -34,7 +36,7 @@ class Observer:
         """The gradient at `node` is complete."""
 
     def flowed(self, node: Node, position: int, gradient: Any) -> None:
-        """A rule of `node` sent `gradient` to `node.parents[position]`."""
+        """A rule of `node` sent `whole(gradient)` to `node.parents[position]`."""
 
 
 @contextmanager

@@ -2,7 +2,8 @@
 
 `tracing` is the way in. It is built on `recording`, `telling`, `drawing` and `explaining`, in that
 order. `style` and `heatmaps` make the labels of every graph, and `rendering` runs Graphviz.
-`summary` and `maps` look at a model's layers, through `probe`.
+`summary` and `maps` look at a model's layers, through `probe`. `watching` follows a whole run, and
+shares `checks` with traces.
 """
 
 from tinygrad_cnn.viz.dot import make_dot
@@ -10,11 +11,12 @@ from tinygrad_cnn.viz.maps import feature_maps, kernels
 from tinygrad_cnn.viz.rendering import render
 from tinygrad_cnn.viz.summary import summary
 from tinygrad_cnn.viz.tracing import Trace, trace
-from tinygrad_cnn.viz.watching.watch import Watch, watch
+from tinygrad_cnn.viz.watching.watch import Watch, compare, watch
 
 __all__ = [
     "Trace",
     "Watch",
+    "compare",
     "feature_maps",
     "kernels",
     "make_dot",

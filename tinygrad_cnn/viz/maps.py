@@ -1,6 +1,5 @@
 """What a network sees: every layer's feature maps, and a layer's filters, as grey pictures."""
 
-import io
 import math
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +15,7 @@ from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.tensors.devices import on_host
 from tinygrad_cnn.viz import style
 from tinygrad_cnn.viz.probe import probe, run_layers
-from tinygrad_cnn.viz.rendering import PICTURES, FilePath, target, write
+from tinygrad_cnn.viz.rendering import PICTURES, FilePath, encoded, new_figure, target, write
 from tinygrad_cnn.viz.telling.phrases import times
 
 # The layout, in inches.
@@ -48,11 +47,7 @@ class Sheet:
 
     def figure(self) -> Any:
         """The sheet as a Matplotlib figure."""
-        try:
-            from matplotlib.figure import Figure
-        except ImportError as error:
-            raise ImportError("Drawing maps needs Matplotlib: pip install matplotlib") from error
-        figure = Figure(dpi=100)
+        figure = new_figure()
         axes = figure.add_axes((0, 0, 1, 1))
         across = min(max(len(row.maps) for row in self.rows), self.max_maps, PER_LINE)
         pitch, top = min(TILES / across, LARGEST), MARGIN
@@ -99,15 +94,10 @@ class Sheet:
     def save(self, path: FilePath) -> Path:
         """Write a .png, .jpg, .svg or .pdf file, and return its path."""
         path, format = target(path, PICTURES)
-        return write(path, self._encoded(format))
+        return write(path, encoded(self.figure(), format))
 
     def _repr_png_(self) -> bytes:
-        return self._encoded("png")
-
-    def _encoded(self, format: str) -> bytes:
-        buffer = io.BytesIO()
-        self.figure().savefig(buffer, format=format)
-        return buffer.getvalue()
+        return encoded(self.figure(), "png")
 
 
 def _write(axes: Any, x: float, y: float, words: str, **look: Any) -> None:

@@ -3,6 +3,7 @@
 import base64
 import html
 import importlib.util
+import io
 import os
 import re
 import shutil
@@ -147,6 +148,22 @@ def write(path: Path, data: bytes) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)
     return path
+
+
+def new_figure(**options: Any) -> Any:
+    """An empty Matplotlib figure, which pyplot does not know of."""
+    try:
+        from matplotlib.figure import Figure
+    except ImportError as error:
+        raise ImportError("This picture needs Matplotlib: pip install matplotlib") from error
+    return Figure(dpi=100, **options)
+
+
+def encoded(figure: Any, format: str) -> bytes:
+    """A Matplotlib figure as the bytes of a file."""
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=format)
+    return buffer.getvalue()
 
 
 def write_drawn(graph: Digraph, path: Path, draw: Callable[[], bytes]) -> Path:

@@ -18,7 +18,8 @@ from tinygrad_cnn.viz.explaining.explanation import Explanation
 from tinygrad_cnn.viz.recording.recorder import Recorder
 from tinygrad_cnn.viz.recording.records import Backward, Value
 from tinygrad_cnn.viz.rendering import FilePath, Graph
-from tinygrad_cnn.viz.telling.diagnosis import Finding, diagnose
+from tinygrad_cnn.viz.checks.findings import Finding
+from tinygrad_cnn.viz.telling.diagnosis import diagnose
 from tinygrad_cnn.viz.telling.narration import narrate
 from tinygrad_cnn.viz.telling.phrases import record_text
 from tinygrad_cnn.viz.telling.story import Story
@@ -58,6 +59,7 @@ class Trace(rendering.Displayed):
             raise InputError("this trace is already recording; make a new one with viz.trace()")
         self._recorder.namer.home = sys._getframe(1)
         self._block.enter_context(observing(self._recorder))
+        self._block.enter_context(observing(self._recorder.inspector))
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -129,7 +131,7 @@ class Trace(rendering.Displayed):
         return Explanation(story, value, index)
 
     def diagnose(self) -> list[Finding]:
-        """NaN and inf, vanishing and exploding gradients, dead ReLUs, unreached parameters."""
+        """What one step can show, such as a softmax applied twice, a NaN or dead ReLUs."""
         return diagnose(self._story())
 
     # Words and pictures

@@ -41,7 +41,7 @@ def _is_alone(tensor: State[Any]) -> bool:
 def assign(target: Any, value: Any, pattern: indexing.Pattern, *arrays: Any) -> None:
     """`target[key] = value`, in a time that depends on the key and not on the target's size."""
     recorded = _check_editable(target, value)
-    result = _put(target, value, pattern, *arrays) if recorded or mode.observers else None
+    result = _put(target, value, pattern, *arrays) if recorded or _observed() else None
     key = indexing.key(pattern, tuple(index.array for index in arrays))
     try:
         mode.quietly.run(target.writable_array().__setitem__, key, getattr(value, "array", value))
@@ -53,9 +53,13 @@ def assign(target: Any, value: Any, pattern: indexing.Pattern, *arrays: Any) -> 
         _adopt(target, result)
 
 
+def _observed() -> bool:
+    return any(observer.sees_assignments for observer in mode.observers)
+
+
 def _put(target: Any, value: Any, *key: Any) -> Any:
     """A tensor with the history of `put`. Only an observer needs its values, which cost a copy."""
-    if mode.observers:
+    if _observed():
         return indexing.put(target, value, *key)
     parents = [target.node, getattr(value, "node", None), *[None] * len(key)]
     args = target, value, *key

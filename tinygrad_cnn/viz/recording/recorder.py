@@ -9,11 +9,14 @@ import numpy as np
 
 from tinygrad_cnn.autograd.anomaly import source_line
 from tinygrad_cnn.engine import Node, Observer, Op, mode
+from tinygrad_cnn.engine.sums import whole
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.ops.indexing import put
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.tensors.devices import on_host
+from tinygrad_cnn.viz.checks.inspector import Inspector
+from tinygrad_cnn.viz.checks.names import Names
 from tinygrad_cnn.viz.recording.naming import Namer
 from tinygrad_cnn.viz.recording.records import Backward, Call, Flow, Value
 
@@ -49,6 +52,7 @@ class Recorder(Observer):
         self.passes: list[Backward] = []
         self.cut_off = False  # a backward pass started from a new leaf, and so went nowhere
         self.namer = Namer(source)
+        self.inspector = Inspector(Names(source))  # a second observer, which `trace` installs too
         self._running: tuple[Call, ...] = ()
         self._by_node: dict[Node, Value] = {}
         self._by_id: dict[int, Value] = {}  # for tensors that have no node
@@ -181,7 +185,7 @@ class Recorder(Observer):
         receiver = backward.waiting.setdefault(sender.args[position].node, sender.args[position])
         last = backward.flows[-1] if backward.flows else None
         step = last.step + (last.sender is not sender) if last else 1
-        flow = Flow(step, sender, position, receiver, self._copy(gradient))
+        flow = Flow(step, sender, position, receiver, self._copy(whole(gradient)))
         backward.flows.append(flow)
         backward.sent[sender].append(flow)
         backward.received[receiver].append(flow)

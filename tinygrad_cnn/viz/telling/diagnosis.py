@@ -1,54 +1,32 @@
 """Looks through a trace for the usual reasons why a network does not learn."""
 
-import linecache
 from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from tinygrad_cnn.engine.formulas.symbols import numeral
-from tinygrad_cnn.engine.formulas.text import legible
-from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.nn import Parameter
+from tinygrad_cnn.viz.checks.findings import Finding, place
+from tinygrad_cnn.viz.checks.measures import SIZE_FACTOR, dead_units, fault_in
 from tinygrad_cnn.viz.recording.records import Value
 from tinygrad_cnn.viz.telling.phrases import norm, quietly
 from tinygrad_cnn.viz.telling.story import Story
 
-# A gradient has vanished or exploded when its size is this many times off the output's.
-SIZE_FACTOR = 1e4
 # It takes a few steps to tell a trend from one small factor.
 MIN_STEPS = 3
-# A ReLU unit is off for about half of all inputs, so it takes several to tell that it is dead.
-MIN_OBSERVATIONS = 16
 DEAD_SHARE = 0.5
-MIN_ALL_OFF = 8  # numbers; fewer are often all off by chance
 CUT_OFF = (
     "backward() stopped at a new tensor, such as loss.detach().requires_grad_(), that has no "
     "history. Remove the detach(), item() or no_grad() that cut it off"
 )
 
 
-class Finding(NamedTuple):
-    """`kind` is nan, inf, vanishing, exploding, dead_relu or no_gradient."""
-
-    kind: str
-    brief: str  # for a card in the picture
-    message: str
-    value: Value | None
-
-    def __str__(self) -> str:
-        return legible(self.message)
-
-    def __repr__(self) -> str:
-        return f"Finding({self.kind!r}, {str(self)!r})"
-
-
 @quietly
 def diagnose(story: Story) -> list[Finding]:
-    """All findings, with NaN and inf first."""
+    """All findings: mistakes in the program, then NaN and inf, then the rest."""
     faults = [*_first(_forward_faults(story)), *_first(_backward_faults(story))]
-    return [*faults, *_size_faults(story), *_dead_relus(story), *_unreached(story)]
+    mistakes = story.recorder.inspector.findings.values()
+    return [*mistakes, *faults, *_size_faults(story), *_dead_relus(story), *_unreached(story)]
 
 
 def _first(findings: Iterator[Finding]) -> Iterable[Finding]:
@@ -63,26 +41,17 @@ def _where(story: Story, value: Value) -> str:
     """A step, with the user's line that ran it."""
     if value.op is None or value.line is None:
         return story.names[value]
-    file, line = value.line
-    code = linecache.getline(file, line).strip()
-    place = f"{Path(file).name}, line {line}" + (f": {code}" if code else "")
-    return f"{story.names[value]} = {story.formula(value)} ({place})"
-
-
-def _fault(*arrays: Array) -> str:
-    """The worst that the arrays hold: "NaN", "inf" or nothing."""
-    suspect = [array for array in arrays if not np.isfinite(array).all()]
-    return "NaN" if any(np.isnan(array).any() for array in suspect) else "inf" * bool(suspect)
+    return f"{story.names[value]} = {story.formula(value)} ({place(value.line)})"
 
 
 def _forward_faults(story: Story) -> Iterator[Finding]:
     """Values that hold a NaN or a new inf. A mask's inf, which does no harm, is no fault."""
-    ends_well = not _fault(story.values[-1].array)
+    ends_well = not fault_in(story.values[-1].array)
     for value in story.history:
-        if not (fault := _fault(value.array)):
+        if not (fault := fault_in(value.array)):
             continue
         given = [np.asarray(arg) for arg in value.args if isinstance(arg, float)]
-        inherited = _fault(*given, *(arg.array for arg in value.inputs))
+        inherited = fault_in(*given, *(arg.array for arg in value.inputs))
         is_mask = not value.op and not value.node and (value.is_scalar or ends_well)
         if fault == "NaN" or not (inherited or is_mask):
             verb = "is made by" if value.op else "comes in with"
@@ -92,10 +61,10 @@ def _forward_faults(story: Story) -> Iterator[Finding]:
 
 def _backward_faults(story: Story) -> Iterator[Finding]:
     """The same for gradients, unless the loss is NaN too, which accounts for them."""
-    if _fault(*(root.array for root in story.backward.seeds)) == "NaN":
+    if fault_in(*(root.array for root in story.backward.seeds)) == "NaN":
         return
     for flow in story.backward.flows:
-        if fault := _fault(flow.gradient):
+        if fault := fault_in(flow.gradient):
             message = (
                 f"The first {fault} of the backward pass is made in step {flow.step} by the rule "
                 f"{story.rule(flow)}, on the way to {story.names[flow.receiver]} from "
@@ -134,23 +103,15 @@ def _size_faults(story: Story) -> Iterator[Finding]:
 
 
 def _dead_relus(story: Story) -> Iterator[Finding]:
-    """Units, or channels of an image, that are off for every input of the batch.
-
-    In a trained network, most channels may be off for one image that lacks their patterns. So in a
-    small batch a channel counts only if its inputs lie further below 0 than they are spread out.
-    """
+    """Units, or channels of an image, that are off for every input of the batch."""
     for value in story.values:
-        if value.op_name != "relu" or value.array.size < MIN_ALL_OFF:
+        if value.op_name != "relu" or not value.array.size:
             continue
         x, source = np.atleast_2d(value.array_at(0)), value.inputs[0].origin
         if source.op_name in ("linear", "conv2d"):
             x = x.reshape(source.array.shape)  # where the units are axis 1
-        others = (0, *range(2, x.ndim))
-        least, most = x.min(axis=others), x.max(axis=others)
-        dead = most <= 0
-        sure = dead if len(x) >= MIN_OBSERVATIONS else most <= least - most
-        enough = x.size >= MIN_OBSERVATIONS * dead.size
-        if dead.all() or (enough and sure.mean() >= DEAD_SHARE):
+        dead, sure = dead_units(x)
+        if sure >= DEAD_SHARE:
             count = f"{dead.sum()} of {dead.size} {'channels' if x.ndim > 2 else 'units'}"
             message = (
                 f"Dead ReLU: {count} are off for every input of this batch, and pass no gradient, "

@@ -1,0 +1,1 @@
+"""The checks that one training step can decide. Traces and watches both run them."""
