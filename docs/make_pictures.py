@@ -1,7 +1,7 @@
 """Draw the pictures in docs/images again: `python docs/make_pictures.py [WORD ...]`.
 
-It runs the examples, or those whose file name holds one of the words, and keeps each picture that
-the README or a page of the docs shows.
+It runs the examples and the pages that draw, or those whose file name holds one of the words, and
+keeps each picture that the README or a page of the docs shows.
 """
 
 import re
@@ -12,13 +12,22 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-SCRIPTS = ("examples/trace_*.py", "examples/lessons/[0-9]*.py")  # each takes --out
+SCRIPTS = ("examples/trace_*.py", "examples/lessons/[0-9]*.py", "docs/watching.md")
 
 
 def pictures_in_use() -> set[str]:
     pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
     text = "\n".join(page.read_text(encoding="utf-8") for page in pages)
     return set(re.findall(r"images/([\w.-]+\.(?:png|svg))", text))
+
+
+def run(script: Path, out: str) -> None:
+    """An example takes --out. The code on a page writes to the current folder."""
+    arguments = [str(script), "--out", out]
+    if script.suffix == ".md":
+        blocks = re.findall(r"```python\n(.*?)```", script.read_text(encoding="utf-8"), re.DOTALL)
+        arguments = ["-c", "\n".join([f"import os; os.chdir({out!r})", *blocks])]
+    subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
 
 
 def main(words: list[str]) -> None:
@@ -29,8 +38,7 @@ def main(words: list[str]) -> None:
     missing = pictures_in_use()
     for script in chosen:
         with tempfile.TemporaryDirectory() as out:
-            command = [sys.executable, str(script), "--out", out]
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+            run(script, out)
             made = sorted(missing.intersection(path.name for path in Path(out).iterdir()))
             for name in made:
                 shutil.copyfile(Path(out, name), ROOT / "docs" / "images" / name)

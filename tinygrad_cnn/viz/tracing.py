@@ -12,13 +12,13 @@ from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.nn import Module
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.viz import rendering
+from tinygrad_cnn.viz.checks.findings import Finding
 from tinygrad_cnn.viz.drawing import expressions, networks, opening, stepper
 from tinygrad_cnn.viz.drawing.folding import Folding
 from tinygrad_cnn.viz.explaining.explanation import Explanation
 from tinygrad_cnn.viz.recording.recorder import Recorder
 from tinygrad_cnn.viz.recording.records import Backward, Value
 from tinygrad_cnn.viz.rendering import FilePath, Graph
-from tinygrad_cnn.viz.checks.findings import Finding
 from tinygrad_cnn.viz.telling.diagnosis import diagnose
 from tinygrad_cnn.viz.telling.narration import narrate
 from tinygrad_cnn.viz.telling.phrases import record_text

@@ -7,9 +7,24 @@ import pytest
 import tinygrad_cnn as tg
 import tinygrad_cnn.nn.functional as F
 from tests.viz.watching.programs import (
-    CNN, accuracy, adam, batches, digits, dropout_net, fit, in_order, initialised, mlp, norm_net,
-    players, sgd, step, validate, verdict, watched,
-)  # fmt: skip
+    CNN,
+    accuracy,
+    adam,
+    batches,
+    digits,
+    dropout_net,
+    fit,
+    in_order,
+    initialised,
+    mlp,
+    norm_net,
+    players,
+    sgd,
+    step,
+    validate,
+    verdict,
+    watched,
+)
 from tinygrad_cnn import nn, optim
 
 HEALTHY = {
@@ -20,19 +35,28 @@ HEALTHY = {
     "dropout": lambda: validate(fit(dropout_net())),
     "one_sample_a_batch": lambda: fit(mlp(), data=batches(100, 1)),
     "log_softmax_into_cross_entropy": lambda: fit(mlp(nn.LogSoftmax(1))),
-    "log_of_softmax": lambda: fit(mlp(nn.Softmax(1)), loss=lambda p, y: F.nll_loss((p + 1e-8).log(), y)),
+    "log_of_softmax": lambda: fit(
+        mlp(nn.Softmax(1)), loss=lambda p, y: F.nll_loss((p + 1e-8).log(), y)
+    ),
     "summed_loss": lambda: fit(mlp(), loss=nn.CrossEntropyLoss(reduction="sum")),
     "random_labels": lambda: fit(mlp(), data=batches(data=(digits()[0], tg.randint(10, (2048,))))),
     "rare_class": lambda: fit(mlp(), data=batches(data=(digits()[0], (digits()[1] == 3).long()))),
-    "full_batch_sorted": lambda: fit(mlp(), data=[(digits()[0][:64], digits()[1][:64].sort()[0])] * 20),
-    "small_normal_weights": lambda: fit(initialised(mlp(depth=1), lambda w: nn.init.normal_(w, 0, 0.01), 0), sgd),
+    "full_batch_sorted": lambda: fit(
+        mlp(), data=[(digits()[0][:64], digits()[1][:64].sort()[0])] * 20
+    ),
+    "small_normal_weights": lambda: fit(
+        initialised(mlp(depth=1), lambda w: nn.init.normal_(w, 0, 0.01), 0), sgd
+    ),
     "kaiming": lambda: fit(initialised(mlp(depth=6), nn.init.kaiming_normal_, 0)),
     "channels_last": lambda: fit(CNN(lambda x: x.permute(0, 2, 3, 1).reshape(-1, 288))),
-    "there_and_back": lambda: fit(CNN(lambda x: x.transpose(0, 1).relu().transpose(0, 1).flatten(1))),
+    "there_and_back": lambda: fit(
+        CNN(lambda x: x.transpose(0, 1).relu().transpose(0, 1).flatten(1))
+    ),
     "channel_shuffle": lambda: fit(CNN(lambda x: x.view(32, 2, 4, 36).transpose(1, 2).flatten(1))),
     "masked_scores": lambda: fit(CNN(last=lambda x: F.pad(x, (0, 1), value=-tg.inf))),
     "detached_scale": lambda: fit(CNN(lambda x: x.flatten(1) / x.max().item())),
-}  # fmt: skip
+    "bytes_into_batch_norm": lambda: fit(norm_net(), prepare=lambda x: 255 * x),
+}
 
 
 def healthy(program):
@@ -214,6 +238,13 @@ def distillation():
     teacher, optimizer = fit(CNN()).eval(), adam(student := mlp())
     for x, _ in batches():  # the teacher is not even detached
         step(optimizer, F.cross_entropy(student(x) / 2, (teacher(x) / 2).softmax(1)))
+
+
+@healthy
+def fixed_random_network_in_eval_mode():
+    target, optimizer = mlp().eval(), adam(model := mlp())
+    for x, _ in batches():
+        step(optimizer, F.mse_loss(model(x), target(x)))
 
 
 @healthy

@@ -8,9 +8,24 @@ import pytest
 import tinygrad_cnn as tg
 import tinygrad_cnn.nn.functional as F
 from tests.viz.watching.programs import (
-    CNN, accuracy, adam, batches, digits, dropout_net, fit, in_order, initialised, mlp, norm_net,
-    players, sgd, step, validate, verdict, watched,
-)  # fmt: skip
+    CNN,
+    accuracy,
+    adam,
+    batches,
+    digits,
+    dropout_net,
+    fit,
+    in_order,
+    initialised,
+    mlp,
+    norm_net,
+    players,
+    sgd,
+    step,
+    validate,
+    verdict,
+    watched,
+)
 from tinygrad_cnn import nn, optim
 
 MISTAKES = {}

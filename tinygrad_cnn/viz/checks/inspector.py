@@ -14,6 +14,8 @@ from tinygrad_cnn.viz.checks.names import Name, Names, Notes
 from tinygrad_cnn.viz.checks.samples import REARRANGES, Samples
 from tinygrad_cnn.viz.telling.phrases import quietly
 
+_KEEPS_SCALE = {"reshape", "cast", "relu", "leaky_relu", "max_pool2d", "avg_pool2d"}
+
 
 def weight_of(op: Op, args: tuple[Any, ...]) -> Tensor | None:
     """The trainable weight, if this op is a layer."""
@@ -100,16 +102,20 @@ class Inspector(Observer):
     def backward_started(self, seeds: dict[Node, Any]) -> None:
         """Keep what was found on the way to this loss."""
         tape = reachable(seeds)
-        normalized = {source(node.parents[0]) for node in tape if node.name == "batch_norm"}
+        # A layer's scale, and its input's, do not matter if a normalization follows it.
+        norms = (node for node in tape if node.name == "batch_norm")
+        normalized = {source(node.parents[0], _KEEPS_SCALE) for node in norms}
+
+        def along_tape(notes: Notes[Finding | None]) -> list[Finding]:
+            found = ((node, finding) for node in tape if (finding := notes.get(node)))
+            return [
+                one for node, one in found if one.kind != "input_scale" or node not in normalized
+            ]
+
         starts = {node: start for node in tape if (start := self._starts.get(node))}
-        found = {node: finding for node in tape if (finding := self._certain.get(node))}
-        for node in tape:
-            # Instance norm, which follows a reshape, frees a network from its inputs' scale.
-            if node.name == "batch_norm" and (given := node.parents[0]) and given.name == "reshape":
-                found = {n: f for n, f in found.items() if f.kind != "input_scale"}
-        layers = list(starts.values())
-        is_whole = len(layers) == sum(node.name in scales.WEIGHTED for node in tape)
-        for finding in filter(None, [*found.values(), is_whole and scales.equal_weights(layers)]):
+        is_whole = len(starts) == sum(node.name in scales.WEIGHTED for node in tape)
+        equal = scales.equal_weights(list(starts.values())) if is_whole else None
+        for finding in filter(None, [*along_tape(self._certain), equal]):
             self.findings.setdefault(finding.kind, finding)
-        scaled = scales.scaled_weights([starts[n] for n in starts if n not in normalized])
-        self.suspects = list(filter(None, [*map(self._doubtful.get, tape), scaled]))
+        scaled = scales.scaled_weights([starts[node] for node in starts if node not in normalized])
+        self.suspects = along_tape(self._doubtful) + ([scaled] if scaled else [])

@@ -159,11 +159,11 @@ class Calls:
             return
         scores, labels = on_host(self._scores[1]), on_host(labels).ravel()
         fits = labels.dtype.kind in "iu" and len(labels) == len(scores) > 0
-        if fits and run.loss_name in ("cross_entropy", "nll") and labels.min() >= 0:
-            if labels.max() < scores.shape[1]:
-                picked = scores[np.arange(len(labels)), labels]
-                mean = (np.logaddexp.reduce(scores, axis=1) - picked).mean()
-                call.loss = run.loss_name, float(mean), call.line
+        fits = fits and 0 <= labels.min() <= labels.max() < scores.shape[1]
+        if fits and run.loss_name in ("cross_entropy", "nll"):
+            picked = scores[np.arange(len(labels)), labels]
+            mean = (np.logaddexp.reduce(scores, axis=1) - picked).mean()
+            call.loss = run.loss_name, float(mean), call.line
 
     def taken(self, tensor: Tensor, result: Any) -> None:
         """Follow an output off the tape. Labels that go to NumPy are about to be scored."""

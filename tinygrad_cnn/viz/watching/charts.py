@@ -1,5 +1,6 @@
 """Draws runs side by side: a column for each run, and one scale along each row."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,9 @@ from tinygrad_cnn.viz import style
 from tinygrad_cnn.viz.rendering import new_figure
 from tinygrad_cnn.viz.watching.record import Layer, Run, Series
 from tinygrad_cnn.viz.watching.report import labelled
+from tinygrad_cnn.viz.watching.symptoms import USUAL_UPDATE
 
 MAX_LAYERS = 10  # drawn, of one run
-USUAL_UPDATE = 1e-3
 TITLES = {
     "loss": "Loss",
     "rate": "Learning rate",
@@ -25,8 +26,9 @@ def figure(runs: dict[str, Run], heading: str) -> Any:
     """A Matplotlib figure. One run fills three columns of two charts."""
     alone = len(runs) == 1
     rows, columns = (2, 3) if alone else (len(TITLES), len(runs))
-    drawn = new_figure(figsize=(4.4 * columns + 1.4 * alone, 2.9 * rows), layout="constrained")
-    drawn.suptitle(style.printable(heading), color=style.INK, parse_math=False, wrap=True)
+    drawn = new_figure(figsize=(14 if alone else 5.5 * columns, 2.8 * rows), layout="constrained")
+    heading = textwrap.fill(style.printable(heading), 44 * columns)
+    drawn.suptitle(heading, color=style.INK, parse_math=False)
     grid = drawn.subplots(rows, columns, squeeze=False)
     grid = grid.T.reshape(-1, 1) if alone else grid
     limit = _activation_limit(list(runs.values()))
@@ -45,7 +47,7 @@ def figure(runs: dict[str, Run], heading: str) -> Any:
 
 def _draw_run(charts: dict[str, Any], run: Run, limit: tuple[float, float]) -> None:
     _plot(charts["loss"], run.loss, color=style.BLUE, label="training")
-    _plot(charts["loss"], run.evaluation, color=style.ORANGE, label="evaluation", marker=".")
+    _plot(charts["loss"], run.evaluation, color=style.ORANGE, label="evaluation")
     _plot(charts["rate"], run.rate, color=style.BLUE)
     layers = list(labelled(run, MAX_LAYERS).items())
     for number, (name, layer) in enumerate(layers):
@@ -74,7 +76,7 @@ def _plain(name: str) -> str:
 
 
 def _color(depth: float) -> Any:
-    """From blue for the first layer to orange for the last, by way of purple."""
+    """From blue for the first layer to orange for the last, by way of violet."""
     stops = np.array([(11, 60, 140), (60, 160, 220), (150, 110, 190), (245, 160, 50), (170, 55, 0)])
     return [np.interp(depth, np.linspace(0, 1, len(stops)), part) / 255 for part in stops.T]
 
@@ -83,9 +85,7 @@ def _plot(chart: Any, series: Series, **look: Any) -> None:
     if series:
         values = np.array(series.values)
         values[~(abs(values) < 1e30)] = np.nan
-        chart.plot(
-            series.steps, values, linewidth=1.2, **({"marker": "." * (len(series) < 2)} | look)
-        )
+        chart.plot(series.steps, values, linewidth=1.2, marker="." * (len(series) < 12), **look)
 
 
 def _share_scale(charts: list[Any], kind: str) -> None:
@@ -118,7 +118,8 @@ def _activation_limit(runs: list[Run]) -> tuple[float, float]:
 def _histograms(
     chart: Any, layer: Layer, base: int, limit: tuple[float, float], color: Any
 ) -> None:
-    edges = np.linspace(*limit, 61)
+    width = (limit[1] - limit[0]) / 60
+    edges = width * (np.arange(62) + limit[0] // width)  # one is 0, where a ReLU's values begin
     for values, look in ((layer.last, {"fill": True, "alpha": 0.45}), (layer.first, {})):
         if values is not None:
             heights = np.sqrt(np.histogram(values[np.isfinite(values)], edges)[0])

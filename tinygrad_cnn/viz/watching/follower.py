@@ -8,7 +8,7 @@ from typing import Any
 from tinygrad_cnn.autograd.anomaly import source_line
 from tinygrad_cnn.engine import Node, Op, mode
 from tinygrad_cnn.engine.node import reachable
-from tinygrad_cnn.nn import Module
+from tinygrad_cnn.nn import Module, Parameter
 from tinygrad_cnn.optim import Optimizer
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.viz.checks.findings import Finding, Line
@@ -37,15 +37,16 @@ class Follower(Listener):
         super().__init__()
         self.runs: list[Run] = []
         self.certain: dict[str, Finding] = {}  # by kind
-        self.announce = announce
+        self._announce, self._announced = announce, set[str]()
         self.names = Names(model)
         self.weights = Weights(self.names)
         self.inspector, self.layers, self.faults = Inspector(self.names), Layers(), Faults()
         self.updates, self.calls = Updates(self.weights, self.found), Calls(self.names, self.found)
         self._age = self._due = 0  # steps since the newest model came, and the next close look
         self._scalars: deque[tuple[int, Any]] = deque(maxlen=32)  # one of them will be the loss
-        self._latest: tuple[Run, Weight, list[Call], list[Weight]] | None = None
-        self._loose: dict[Line, Run] = {}  # runs without parameters, by their backward()
+        # Each run's latest pass, until an update follows it:
+        self._pending: dict[Run, tuple[list[Call], list[Weight]]] = {}
+        self._loose: dict[Any, Run] = {}  # the runs that have no `Parameter`
 
     @property
     def _is_close(self) -> bool:
@@ -54,9 +55,13 @@ class Follower(Listener):
 
     def found(self, finding: Finding) -> None:
         """Keep a certain finding, if it is the first of its kind."""
-        if finding.kind not in self.certain:
-            self.certain[finding.kind] = finding
-            self.announce(finding)
+        self.certain.setdefault(finding.kind, finding)
+        self._tell(finding)
+
+    def _tell(self, finding: Finding) -> None:
+        if finding.kind not in self._announced:
+            self._announced.add(finding.kind)
+            self._announce(finding)
 
     # The forward pass
 
@@ -68,6 +73,10 @@ class Follower(Listener):
             self._age = self._due = 0
             if not is_outermost and any(p._node for p in Module.parameters(module, False)):
                 self.updates.new_layer(module)
+        if self._is_close and mode.grad_enabled:
+            for parameter in Module.parameters(module, recurse=False):
+                if parameter._node and type(parameter) is Parameter:
+                    self.weights.of(parameter).in_eval = not module.training
         if is_outermost and mode.grad_enabled:
             self.faults.enter(args)
         self.calls.enter(module, args)
@@ -136,8 +145,8 @@ class Follower(Listener):
                 self._spoilt(run, "the gradient")
             if self._is_close:
                 self.layers.measure(run, reached)
-                if finding := symptoms.sorted_data(run):
-                    self.found(finding)
+                if unshuffled := symptoms.sorted_data(run):
+                    self.found(unshuffled)
         if self._is_close:
             self._due = self._age + 1 + min(self._age // THINNING, LONGEST_GAP)
         self._age, self.faults.origin = self._age + 1, None
@@ -146,8 +155,8 @@ class Follower(Listener):
         """Count a step of the run that trains `weights`. An attack on a model is a run apart."""
         parameters = [weight for weight in weights if not weight.is_input]
         first = (parameters or weights)[0]
-        runs: Any = first.leads if parameters else self._loose
-        key = len(parameters) < len(weights) if parameters else line
+        runs = first.leads if parameters else self._loose
+        key = line, len(parameters) < len(weights)
         if runs.get(key) not in self.runs:
             runs[key] = self._new_run(first, weights, line)
         run = runs[key]
@@ -157,7 +166,7 @@ class Follower(Listener):
             weight.run = run
         for call in calls:
             call.model.run = run
-        self._latest = run, first, calls, weights
+        self._pending[run] = calls, weights
         return run
 
     def _new_run(self, first: Weight, weights: list[Weight], line: Line) -> Run:
@@ -166,7 +175,9 @@ class Follower(Listener):
         run.is_new = bool(matrices) and all(w.is_default and not w.has_moved for w in matrices)
         self.runs.append(run)
         if len(self.runs) > MAX_RUNS:
-            for finding in symptoms.judge(self.runs.pop(0), list(self.certain.values())):
+            oldest = self.runs.pop(0)
+            self.layers.forget(oldest)
+            for finding in symptoms.judge(oldest, list(self.certain.values())):
                 self.found(finding)
             self._loose = {key: run for key, run in self._loose.items() if run in self.runs}
         return run
@@ -193,26 +204,25 @@ class Follower(Listener):
     def _spoilt(self, run: Run, what: str) -> None:
         if not run.fault:
             run.fault = self.faults.finding(what, run.steps, run.line)
-            for finding in symptoms.judge(run, list(self.certain.values()))[:1] or [run.fault]:
-                self.announce(finding)
+            mistakes = list(self.certain.values())
+            self._tell(symptoms.in_order(mistakes + symptoms.judge(run, mistakes))[0])
 
     def _catch_up(self) -> None:
-        """Record the update, if there has been one since the latest backward pass."""
-        self.layers.measure_updates()
-        if not self._latest:
-            return
-        run, first, calls, weights = self._latest
-        moved = [weight for weight in weights if weight.moved()]
-        if not moved:
-            return
-        self._latest, lead = None, moved[0]
-        run.updates += 1
-        if lead.stepped_by:
-            run.step_line = lead.stepped_by.line
-            run.rate.add(run.steps, math.nan if lead.rate is None else lead.rate)
-        if len(calls) == 1 and not any(weight.is_input for weight in weights):
-            is_new = run.is_new and first in moved and not calls[0].is_partly_frozen
-            self.calls.updated(calls[0], (len(moved), lead.stepped_by), is_new)
+        """Record the updates that have been made since the latest backward pass."""
+        for run, (calls, weights) in list(self._pending.items()):
+            moved = [weight for weight in weights if weight.run is run and weight.moved()]
+            if moved or run not in self.runs:
+                del self._pending[run]
+            if not moved:
+                continue
+            run.updates, run.name = run.updates + 1, moved[0].name.model or "tensors"
+            self.layers.measure_updates(run, moved)
+            if stepper := moved[0].stepped_by:
+                run.step_line = stepper.line
+                run.rate.add(run.steps, moved[0].rate)
+            if len(calls) == 1 and not any(weight.is_input for weight in weights):
+                is_new = run.is_new and weights[0] in moved and not calls[0].is_partly_frozen
+                self.calls.updated(calls[0], (len(moved), stepper), is_new)
 
     @guarded
     def finish(self, interrupted: bool) -> None:

@@ -48,8 +48,8 @@ class Layers:
         self._outputs: Notes[_Output] = Notes()  # by weight tensor
         self._latest: _Output | None = None
         self._units: tuple[int, ...] | None = None  # the shape of the latest dense layer's output
-        self._layers: Notes[Notes[Layer]] = Notes()  # by run, and then by weight
-        self._before: list[tuple[Weight, Layer, Array, int]] = []
+        self._layers: dict[Run, Notes[Layer]] = {}  # by weight
+        self._before: dict[Run, list[tuple[Weight, Layer, Array]]] = {}  # until its next update
 
     def computed(self, op: Op, args: tuple[Any, ...], result: Any) -> None:
         """Keep a little of a layer's output."""
@@ -71,11 +71,10 @@ class Layers:
 
     def measure(self, run: Run, reached: dict[Weight, Tensor]) -> None:
         """Record the step whose backward pass has just ended."""
-        if (layers := self._layers.get(run)) is None:
-            layers = self._layers[run] = Notes()
+        layers = self._layers.setdefault(run, Notes())
         outputs = {w: self._outputs.get(tensor) for w, tensor in reached.items()}
         chosen = [w for w in reached if outputs[w] or (w.is_matrix and not w.is_input)]
-        self._before, self._outputs, self._latest = [], Notes(), None
+        self._before[run], self._outputs, self._latest = [], Notes(), None
         for weight in chosen or [weight for weight in reached if weight.passes > 1]:
             tensor, output = reached[weight], outputs[weight]
             if tensor._grad is None or not tensor.array.size:
@@ -83,23 +82,26 @@ class Layers:
             if not (layer := layers.get(weight)):
                 if len(run.layers) == MAX_LAYERS:
                     continue
-                layer = layers[weight] = Layer(weight.name, run.line)
+                layer = layers[weight] = Layer(weight.name, run.line, tensor.array.size)
                 layer.from_zero = not tensor.array.any()
                 run.layers.append(layer)
             layer.gradient.add(run.steps, rms(on_host(tensor._grad.array)) * tensor.numel() ** 0.5)
-            self._before.append((weight, layer, _some(tensor.array), run.steps))
+            self._before[run].append((weight, layer, _some(tensor.array)))
             if output:
                 layer.line, layer.activation = output.line, output.activation
                 layer.first = output.values if layer.first is None else layer.first
                 layer.last = output.values
                 layer.stuck.add(run.steps, output.stuck)
 
-    def measure_updates(self) -> None:
-        """Record how far the measured weights have moved. With accumulation, that comes later."""
-        moved = [entry for entry in self._before if entry[0].moved()]
-        for weight, layer, before, step in moved:
-            after = _some(weight.tensor().array)  # type: ignore[union-attr]
-            if before.any() and after.shape == before.shape:
-                layer.update.add(step, rms(after - before) / rms(before))
-        if moved:
-            self._before = []
+    def measure_updates(self, run: Run, moved: list[Weight]) -> None:
+        """Record how far an update has `moved` the weights, if they were measured before it."""
+        for weight, layer, before in self._before.pop(run, ()):
+            if weight in moved and (tensor := weight.tensor()) is not None and before.any():
+                after = _some(tensor.array)
+                if after.shape == before.shape:
+                    layer.update.add(run.steps, rms(after - before) / rms(before))
+
+    def forget(self, run: Run) -> None:
+        """Let go of a run that is no longer kept."""
+        self._layers.pop(run, None)
+        self._before.pop(run, None)

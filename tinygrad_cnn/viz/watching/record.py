@@ -61,6 +61,7 @@ class Layer:
 
     name: Name
     line: Line
+    size: int  # how many weights
     gradient: Series = field(default_factory=Series)  # its size
     update: Series = field(default_factory=Series)  # the size of a step ÷ that of the weight
     stuck: Series = field(default_factory=Series)  # the share that is dead or saturated

@@ -16,11 +16,15 @@ sorted_data rate_too_high rate_too_low wrong_mode""".split()  # noqa: SIM905
 SYMPTOMS = ["nan", "exploding", "dead_relu", "saturation", "vanishing"]
 ORDER = [*CAUSES, *SYMPTOMS, "overfitting"]
 
+LONG_PLATEAU = 1500  # steps; some healthy networks begin with hundreds in which little happens
 MIN_STEPS = 15  # before a loss that has not fallen says anything
 POOR, STALLED = 0.5, 0.9  # the last loss, as a share of the first
-SPIKE, BLOWN_UP = 3, 100  # a later loss, as a multiple of the first
-LARGE_UPDATE, SMALL_UPDATE = 0.3, 1e-4  # as a share of the weight; about 0.001 is usual
-MOSTLY, NEARLY_ALL = 0.7, 0.97  # of a layer's units
+SPIKE, LEAP, BLOWN_UP = 3, 10, 100  # a later loss, as a multiple of the first
+# Updates, as a share of the weight:
+HUGE_UPDATE, LARGE_UPDATE, BOLD_UPDATE, USUAL_UPDATE = 1.5, 0.3, 0.05, 1e-3
+MIN_WEIGHTS = 50  # a few weights may all be near 0, so that any update looks huge
+DEEP = 6  # layers
+MOSTLY = 0.7  # of a layer's units
 
 
 def in_order(findings: list[Finding]) -> list[Finding]:
@@ -42,7 +46,7 @@ def judge(run: Run, mistakes: list[Finding]) -> list[Finding]:
     if not run.updates:
         return [run.fault] if run.fault else []
     symptoms = [*filter(None, [run.fault]), *_stuck_units(run), *_gradient_sizes(run)]
-    if any(mistake.kind != "wrong_mode" for mistake in mistakes):
+    if any(ORDER.index(mistake.kind) < ORDER.index("rate_too_high") for mistake in mistakes):
         return symptoms
     too_high = _rate_too_high(run, symptoms)
     fails = symptoms or too_high or _progress(run) > STALLED
@@ -69,8 +73,13 @@ def _progress(run: Run) -> float:
 
 
 def _has_blown_up(run: Run) -> bool:
-    start = max(run.loss.first, run.chance or 0)
-    return start > 0 and run.loss.peak > BLOWN_UP * start and not run.loss.recent < POOR * start
+    """One batch may be lucky, so a peak must stand out from the others too."""
+    loss, start = run.loss, max(run.loss.first, run.chance or 0)
+    if not start > 0 or (loss.recent < POOR * start and not run.fault):
+        return False
+    usual = min(np.median(loss.values[:3]), loss.recent) if run.fault else np.median(loss.values)
+    grew = loss.recent > SPIKE * LEAP * max(start, np.median(loss.values[:3]))
+    return bool(grew or loss.peak > BLOWN_UP * max(start, 0 if run.chance else usual))
 
 
 def _trained(run: Run) -> list[Layer]:
@@ -85,21 +94,29 @@ def _rate(run: Run, value: float) -> str:
 def _rate_too_high(run: Run, symptoms: list[Finding]) -> list[Finding]:
     layers = [layer for layer in _trained(run) if not layer.from_zero]
     worst = max(layers or _trained(run), key=lambda layer: layer.update.peak, default=None)
-    if not worst or not worst.update.peak > LARGE_UPDATE:
+    if not worst:
         return []
-    loss, progress = run.loss, _progress(run)
-    spiked = loss.peak > SPIKE * max(loss.first, run.chance or 0) > 0 and run.contested <= 2
-    # Units that were alive at first, and were pushed out of their range.
+    loss, progress, update = run.loss, _progress(run), worst.update.peak
+    rise = loss.peak / max(loss.first, run.chance or 0) if loss.first > 0 else 0
+    # Only a classifier's loss has a natural scale, and a NaN ends a run before it can be judged.
+    spiked = (run.chance and progress > POOR) or (run.fault and run.contested <= 2)
+    # Units that were alive at first, and were pushed out of their range:
     harmed = symptoms and any(one.stuck.recent > one.stuck.first + 0.3 for one in layers)
-    flails = run.chance and layers and worst.update.peak > 1 and progress > STALLED
-    if not (_has_blown_up(run) or flails or ((spiked or harmed) and progress > POOR)):
-        if not (spiked and run.fault):
-            return []
+    flails = any(one.size >= MIN_WEIGHTS and one.update.peak > HUGE_UPDATE for one in layers)
+    signs = [
+        _has_blown_up(run) and update > LARGE_UPDATE,
+        spiked and rise > SPIKE and update > (BOLD_UPDATE if rise > LEAP else LARGE_UPDATE),
+        harmed and progress > POOR and update > BOLD_UPDATE,
+        run.chance and progress > STALLED and flails,
+    ]
+    if not any(signs):
+        return []
     message = (
         f"{_rate(run, run.rate.peak)} is too high. One step changed {worst.name} by "
         f"{numeral(worst.update.peak, 2)} times its own size, where about 0.001 is usual. The loss "
         f"began at {numeral(loss.first, 3)}, reached {numeral(loss.peak, 3)} and ended at "
-        f"{'NaN or inf' if run.fault else numeral(loss.recent, 3)}. Try a rate 10 or 100 times lower."
+        f"{'NaN or inf' if run.fault else numeral(loss.recent, 3)}. "
+        "Try a rate 10 or 100 times lower."
     )
     return [Finding("rate_too_high", "the rate is too high", message)]
 
@@ -111,13 +128,16 @@ def _rate_too_low(run: Run) -> list[Finding]:
     if not layers or is_warming_up or not is_new or not _progress(run) > STALLED:
         return []
     fastest = max(float(np.median(layer.update.values)) for layer in layers)
-    if not fastest < SMALL_UPDATE or run.updates < MIN_STEPS:
+    # A usual rate gets the benefit of the doubt: a run may start slowly, and speed up.
+    is_usual = run.rate.peak > 5e-4 and run.steps < LONG_PLATEAU
+    limit = USUAL_UPDATE / (100 if is_usual else 1 if 0 <= run.rate.peak < 2e-5 else 10)
+    if not fastest < limit or run.updates < MIN_STEPS:
         return []
     message = (
         f"{_rate(run, run.rate.recent)} is too low. A step changes no layer by more than "
-        f"{numeral(fastest, 2)} of its size, where about 0.001 is usual, and in {run.steps:,} steps "
-        f"the loss went only from {numeral(run.loss.first, 3)} to {numeral(run.loss.recent, 3)}. "
-        "Try a rate 100 times higher."
+        f"{numeral(fastest, 2)} of its size, where about 0.001 is usual, and in {run.steps:,} "
+        f"steps the loss went only from {numeral(run.loss.first, 3)} to "
+        f"{numeral(run.loss.recent, 3)}. Try a rate 100 times higher."
     )
     return [Finding("rate_too_low", "the rate is too low", message)]
 
@@ -132,14 +152,14 @@ def _stuck_units(run: Run) -> Iterator[Finding]:
         if layer.activation == "relu" and (does_badly or share == 1):
             brief = f"{share:.0%} of the ReLUs after {layer.name} are dead"
             message = (
-                f"{share:.0%} of the ReLUs {where} are off for a whole batch, and pass no gradient. "
-                "Check the layer's first bias, lower the learning rate, or use LeakyReLU."
+                f"{share:.0%} of the ReLUs {where} are off for a whole batch, and pass no "
+                "gradient. Check the layer's bias, lower the learning rate, or use LeakyReLU."
             )
             yield Finding("dead_relu", brief, message)
         elif layer.activation != "relu" and does_badly and layer is not run.layers[-1]:
             brief = f"{share:.0%} of the {layer.activation}s after {layer.name} are saturated"
             message = (
-                f"{share:.0%} of the {layer.activation}s {where} are at the flat ends of the curve, "
+                f"{share:.0%} of the {layer.activation}s {where} are at the curve's flat ends, "
                 "and pass almost no gradient. Use smaller weights or inputs, batch norm, or ReLU."
             )
             yield Finding("saturation", brief, message)
@@ -148,14 +168,17 @@ def _stuck_units(run: Run) -> Iterator[Finding]:
 def _gradient_sizes(run: Run) -> Iterator[Finding]:
     if len(run.layers) < 3:
         return
-    first, last, progress = run.layers[0], run.layers[-1], _progress(run)
+    early, last, progress = run.layers[:2], run.layers[-1], _progress(run)
+    choose = min if early[0].gradient.recent < last.gradient.recent else max
+    first = choose(early, key=lambda layer: layer.gradient.recent)
     sizes = first.gradient.recent, last.gradient.recent
     ratio = sizes[0] / sizes[1] if sizes[1] else math.nan
     course = (
         f"Its size is {numeral(sizes[1], 2)} at {last.name} and {numeral(sizes[0], 2)} at "
         f"{first.name} ({place(first.line)})"
     )
-    limit = 10 / SIZE_FACTOR if progress > STALLED else 1 / SIZE_FACTOR
+    is_stuck = progress > STALLED and (len(run.layers) >= DEEP or run.steps > LONG_PLATEAU)
+    limit = (10 if is_stuck else 1) / SIZE_FACTOR
     if progress > POOR and ratio < limit and len(run.layers) > 3:
         message = (
             f"The gradient vanishes on its way back. {course}, so the first layers hardly learn. "

@@ -1,5 +1,6 @@
 """Follows gradients into updates: stale_gradients, no_update and cut_graph."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -116,7 +117,7 @@ class Updates:
         if stepping and held:
             for group in groups:
                 for weight in filter(None, map(self.weights.get, group["params"])):
-                    weight.rate = float(group["lr"]) if "lr" in group else None
+                    weight.rate = float(group.get("lr") or 0) if "lr" in group else math.nan
             stepper.steps, stepper.line = stepper.steps + 1, source_line()
             self._check_step(stepper, held)
             stepper.passes = self.passes
@@ -179,8 +180,8 @@ class Updates:
         if not waited:
             return
         unstepped = [w for w in waiting if w.stepper and not w.stepper.steps]
-        # To leave trained layers out is fine-tuning. Random ones are of no use as they are.
-        left_out = [w for w in waiting if not w.stepper]
+        # To leave out layers that are trained, or in eval() mode, is fine-tuning.
+        left_out = [w for w in waiting if not w.stepper and not w.in_eval]
         if unstepped:
             reason = f"The optimizer's step() is never called. {ORDER}"
             yield self._unchanged(unstepped, reason)

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any, Self
 
 from tinygrad_cnn.engine import observing
@@ -45,8 +45,9 @@ class Watch(Shown):
         self._block = None
         self._follower.finish(kind is not None)
         if kind:
-            print(self, file=sys.stderr)
-            self.reported = True
+            with suppress(Exception):  # the user's own exception matters more
+                print(self, file=sys.stderr)
+                self.reported = True
 
     def diagnose(self) -> list[Finding]:
         """Why it does not learn: each finding has a `kind` and a `message`. Causes come first."""

@@ -1,5 +1,6 @@
 """What is known of each tensor that gets gradients, and of each optimizer."""
 
+import math
 import weakref
 from dataclasses import dataclass
 from typing import Any
@@ -55,15 +56,16 @@ class Weight:
         self.gradient_stamp: Any = None  # the same for its `.grad`
         self.passes = 0  # backward passes that reached it
         self.wanted = 0  # those that were not after an input's gradient, as an attack's are
+        self.in_eval = False  # its layer's mode
         self.has_moved = False
         self.stepped_by: Stepper | None = None  # since its latest backward pass
         self.is_stale = False  # its `.grad` has outlived an update
         self.stale_updates = 0
         self.cut: Line | None = None  # where a value that it led to first left the tape
         self.stepper: Stepper | None = None
-        self.rate: float | None = None
+        self.rate = math.nan
         self.run: Run | None = None  # of its latest backward pass
-        self.leads: dict[bool, Run] = {}  # the runs whose first weight it is
+        self.leads: dict[Any, Run] = {}  # the runs whose first weight it is
 
     def moved(self) -> bool:
         """Whether it has changed since its latest backward pass."""
