@@ -264,6 +264,12 @@ planted(
     root_of_zero=lambda: fit(mlp(), loss=lambda out, y: (out - out.detach()).square().sum().sqrt()),
     constant_pixel=lambda: fit(CNN(), prepare=lambda x: (x - x.mean(0)) / x.std(0)),
 )
+planted(
+    "nan",
+    late_in_the_data=lambda: fit(
+        CNN(), data=[*batches(22), *((x * tg.nan, y) for x, y in batches(2))]
+    ),
+)
 planted("vanishing", deep_sigmoids=lambda: fit(mlp(act=nn.Sigmoid, depth=6), sgd))
 planted(
     "exploding",

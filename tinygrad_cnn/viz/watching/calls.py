@@ -149,7 +149,8 @@ class Calls:
         else:
             mean, call.classes = float(result.array.mean()), 2 * (targets.size == call.size)
         if call.classes and targets.size == call.size and result._node:
-            call.labels = np.rint(on_host(targets)).ravel()
+            labels = on_host(targets).flatten()
+            call.labels = labels.round() if labels.dtype.kind == "f" else labels
         call.loss = name, mean, source_line()
 
     def _note_accuracy(self, call: Call, labels: Array) -> None:

@@ -1,5 +1,6 @@
 """Remembers where the first NaN or inf of a step was made, in case it spoils the training."""
 
+import weakref
 from typing import Any
 
 import numpy as np
@@ -9,18 +10,21 @@ from tinygrad_cnn.engine import Node, Op
 from tinygrad_cnn.engine.sums import whole
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.viz.checks.findings import Finding, Line, place
+from tinygrad_cnn.viz.checks.losses import LOSSES
 from tinygrad_cnn.viz.checks.measures import fault_in
 from tinygrad_cnn.viz.checks.names import Notes
 from tinygrad_cnn.viz.telling.phrases import span
 
 SMALL = 4096  # numbers; a larger result is checked only if its op is risky
 _ROOT = "Keep its input above 0, as with x.clamp(min=1e-8)."
-_CURES = {
+# The ops that make a NaN or an inf from ordinary numbers, each with its cure.
+RISKY = {
     **dict.fromkeys(["sqrt", "rsqrt", "root", "pow", "power", "log1p", "log2", "log10"], _ROOT),
     "log": f"{_ROOT} For probabilities, use log_softmax or a loss that takes raw scores.",
     "div": "Keep the divisor away from 0, as by adding 1e-8.",
     "exp": "Use softmax or logsumexp, which do not overflow.",
 }
+_NEAR_LOSS = {*LOSSES, "sigmoid", "sub", "sum", "mean"}
 DATA = "Find such values with isfinite(), and remove or fill them before training."
 
 
@@ -30,22 +34,25 @@ class Faults:
     def __init__(self) -> None:
         self.origin: tuple[str, str] | None = None  # what happened, and the cure
         self._lines: Notes[Line] = Notes()  # of the risky nodes
+        self._data: tuple[list[Any], Line] = [], ("", 0)
 
     def enter(self, args: tuple[Any, ...]) -> None:
-        """Check a model's inputs."""
-        for arg in args:
-            is_data = isinstance(arg, Tensor) and not arg._node and not self.origin
-            if is_data and (fault := fault_in(arg.array)):
-                self.origin = f"{fault} comes in with the data ({place(source_line())})", DATA
+        """Note a model's inputs, to look at if there is a fault."""
+        if data := [weakref.ref(arg) for arg in args if isinstance(arg, Tensor) and not arg._node]:
+            self._data = data, source_line()
 
-    def computed(self, op: Op, args: tuple[Any, ...], result: Any) -> None:
-        """Check an op's result."""
+    def computed(self, op: Op, args: tuple[Any, ...], result: Any, closely: bool) -> None:
+        """Check an op's result, if it is risky, is near the loss, or is looked at `closely`."""
         if not result._node or self.origin:
             return
-        if is_risky := op.name in _CURES:
+        if is_risky := op.name in RISKY:
             self._lines[result._node] = source_line()
-        is_cheap = type(result.array) is np.ndarray and result.array.size <= SMALL
+        is_cheap = (closely or op.name in _NEAR_LOSS) and result.array.size <= SMALL
         if not (is_risky or is_cheap) or not (fault := fault_in(result.array)):
+            return
+        data = [tensor.array for one in self._data[0] if (tensor := one()) is not None]
+        if given := fault_in(*data):
+            self.origin = f"{given} comes in with the data ({place(self._data[1])})", DATA
             return
         if any(isinstance(arg, float) and np.isinf(arg) for arg in args):
             return
@@ -58,7 +65,7 @@ class Faults:
             self.origin = f"{fault} was first seen in {op.name} ({where})", cure
         else:
             given = " and ".join(span(tensor.array) for tensor in tensors)
-            cure = _CURES.get(op.name, "Check the learning rate and the size of the inputs.")
+            cure = RISKY.get(op.name, "Check the learning rate and the size of the inputs.")
             self.origin = f"{op.name} ({where}) made {fault} from numbers {given}", cure
 
     def flowed(self, node: Node, gradient: Any) -> None:
@@ -68,7 +75,7 @@ class Faults:
             if fault := fault_in(getattr(gradient, "array", gradient)):
                 self.origin = (
                     f"the gradient of {node.name} ({place(line)}) is {fault}",
-                    _CURES[node.name],
+                    RISKY[node.name],
                 )
 
     def finding(self, what: str, step: int, line: Line) -> Finding:

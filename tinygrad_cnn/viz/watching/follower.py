@@ -18,7 +18,7 @@ from tinygrad_cnn.viz.checks.measures import fault_in
 from tinygrad_cnn.viz.checks.names import Names
 from tinygrad_cnn.viz.watching import symptoms
 from tinygrad_cnn.viz.watching.calls import Call, Calls
-from tinygrad_cnn.viz.watching.faults import Faults
+from tinygrad_cnn.viz.watching.faults import RISKY, Faults
 from tinygrad_cnn.viz.watching.layers import Layers
 from tinygrad_cnn.viz.watching.record import Run
 from tinygrad_cnn.viz.watching.taps import Listener, guarded
@@ -91,7 +91,7 @@ class Follower(Listener):
     def computed(self, op: Op, args: tuple[Any, ...], result: Any) -> None:
         """Note an op."""
         self.calls.computed(op, args, result)
-        self.faults.computed(op, args, result)
+        self.faults.computed(op, args, result, self._is_close)
         if result._node and result.array.size == 1:
             self._scalars.append((result._node.order, result.array.copy()))
         if self._is_close:
@@ -121,9 +121,13 @@ class Follower(Listener):
         held = self.updates.holding(leaves)
         mode.after_backward.append(lambda: self._step(seeds, tape, calls, leaves, held))
 
-    @guarded
     def flowed(self, node: Node, position: int, gradient: Any) -> None:
         """Look for a rule that makes a NaN."""
+        if node.name in RISKY:
+            self._check_rule(node, gradient)
+
+    @guarded
+    def _check_rule(self, node: Node, gradient: Any) -> None:
         self.faults.flowed(node, gradient)
 
     @guarded

@@ -19,6 +19,7 @@ from tinygrad_cnn.viz.watching.record import Layer, Run
 from tinygrad_cnn.viz.watching.weights import Weight
 
 KEPT = 1024  # activations of a layer, for its histogram
+IMAGES = 32  # of a batch, in which to look for dead channels
 MAX_LAYERS = 512  # of a run
 SATURATED = 0.97  # of tanh's range; the slope there is 6% of its greatest
 _ACTIVATIONS = {"relu", "sigmoid", "tanh", "leaky_relu", "elu", "gelu", "silu", "hardtanh"}
@@ -64,7 +65,7 @@ class Layers:
             output.values = _some(result.array)
             if op.name == "relu":
                 is_dense = self._units and math.prod(self._units) == x.size
-                output.stuck = dead_units(x.reshape(self._units) if is_dense else x)[1]
+                output.stuck = dead_units(x.reshape(self._units) if is_dense else x[:IMAGES])[1]
             elif op.name in ("sigmoid", "tanh"):
                 centred = output.values if op.name == "tanh" else 2 * output.values - 1
                 output.stuck = float((abs(centred) > SATURATED).mean())

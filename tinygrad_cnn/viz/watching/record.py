@@ -1,7 +1,7 @@
 """What a watch keeps: numbers over time. Its size has a bound, and it holds no tensor."""
 
 import math
-from collections import defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -101,7 +101,7 @@ class Labels:
     def __init__(self) -> None:
         self.line: Line | None = None
         self.batches = 0
-        self.counts: dict[int, int] = defaultdict(int)
+        self.counts: Counter[float] = Counter()
         self.purity = 0.0  # sums over the batches: of the chance that two labels of one agree,
         self.commonest = 0.0  # of the share of its commonest label,
         self.continued = 0  # and of whether it begins with the label that the last one ended on
@@ -112,11 +112,11 @@ class Labels:
         self.line = self.line or line
         if line != self.line or len(self.counts) > self.MAX_CLASSES:
             return
-        classes, counts = np.unique(labels, return_counts=True)
-        for label, count in zip(classes.tolist(), counts.tolist(), strict=True):
-            self.counts[label] += count
+        values = labels.tolist()
+        counts = Counter(values)
+        self.counts.update(counts)
         self.batches += 1
-        self.purity += float(np.square(counts / len(labels)).sum())
-        self.commonest += counts.max() / len(labels)
-        self.continued += int(labels[0]) == self._last
-        self._last = int(labels[-1])
+        self.purity += sum(count**2 for count in counts.values()) / len(values) ** 2
+        self.commonest += max(counts.values()) / len(values)
+        self.continued += values[0] == self._last
+        self._last = values[-1]
