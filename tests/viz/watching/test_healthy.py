@@ -179,6 +179,25 @@ def wasserstein_gan_that_never_detaches():
 
 
 @healthy
+def gan_that_computes_both_losses_first():
+    generator, judge, makes, judges = players()
+    judge.insert(3, nn.Dropout(0.2))
+    for x, _ in batches(10):
+        fake = generator(tg.randn(32, 8))
+        judge_loss = verdict(judge(x), 1) + verdict(judge(fake.detach()), 0)
+        step(makes, verdict(judge(fake), 1))
+        step(judges, judge_loss)
+
+
+@healthy
+def gradients_to_look_at():
+    model = fit(mlp(), data=batches(5))
+    for x, _ in batches(30, 1):
+        model.zero_grad()
+        model(x)[0, 1].backward()
+
+
+@healthy
 def gradient_penalty():
     _, judge, _, judges = players()
     for x, _ in batches():

@@ -192,6 +192,24 @@ planted(
 
 
 @planted("wrong_mode")
+def forward_called_directly():
+    model, (x, y) = dropout_net(), digits(False)
+    fit(model.forward, adam(model))
+    with tg.no_grad():
+        (model.forward(x).argmax(1) == y).sum()
+
+
+@planted("wrong_mode")
+def one_function_for_training_and_validation():
+    optimizer = adam(model := dropout_net())
+    for training in (True, False, True):
+        for x, y in batches(5):
+            loss = F.cross_entropy(model(x), y)
+            if training:
+                step(optimizer, loss)
+
+
+@planted("wrong_mode")
 def no_train_after_validation():
     optimizer = adam(model := dropout_net())
     for _ in range(2):
@@ -203,6 +221,8 @@ planted(
     view_for_transpose=lambda: fit(CNN(lambda x: x.reshape(288, -1).t())),
     channels_first=lambda: fit(CNN(lambda x: x.permute(1, 0, 2, 3).reshape(-1, 288))),
     batch_last=lambda: fit(CNN(lambda x: x.permute(1, 2, 3, 0).contiguous().view(32, -1))),
+    view_for_permute=lambda: fit(CNN(lambda x: x.view(8, 32, 36).transpose(0, 1).flatten(1))),
+    after_the_last_layer=lambda: fit(CNN(last=lambda x: x.view(10, 32).t())),
     before_the_model=lambda: fit(mlp(), prepare=lambda x: x.view(196, -1).T),
 )
 planted(

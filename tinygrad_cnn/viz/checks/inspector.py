@@ -71,17 +71,19 @@ class Inspector(Observer):
                 self._certain[node] = scales.same_start([start])
         elif finding := loss_mismatch(node, x, self._where):
             self._certain[node] = finding
+        elif samples and op.name in ("cross_entropy", "nll"):
+            self._certain[node] = samples.mixed_in(x.array.shape)
 
     def _follow(self, op: Op, args: Any, result: Any, line: Line) -> Samples | None:
         """Where the samples are in the op's first input. Those of its result are noted."""
         x = args[0]
-        if not isinstance(x, Tensor) or not x.array.size or not result.array.ndim:
+        if not isinstance(x, Tensor) or not x.array.size:
             return None
         samples, shape = self._samples.get(x), x.array.shape
         begins = op.name in scales.WEIGHTED or (op.name in REARRANGES and len(shape) > 2)
         if not samples and begins and not x._node and len(shape) > 1 and shape[0] > 1:
             samples = Samples.along_first_axis(shape)
-        if samples:
+        if samples and result.array.ndim:
             self._samples[result] = samples.after(op.name, shape, result.array.shape, args, line)
         return samples
 

@@ -51,9 +51,10 @@ def _squashed_twice(node: Node, where: Callable[[Node], str]) -> str | None:
 
 
 def _wrong_axis(node: Node, where: Callable[[Node], str]) -> str | None:
-    if node.name not in LOSSES:
-        return None
-    last = source(node.parents[0], _HANDS_ON | {"log"})
+    # A softmax over samples may be attention, so it counts only if it is what a loss gets.
+    last = source(node.parents[0], _HANDS_ON | {"log"}) if node.name in LOSSES else None
+    if node.name == "log_softmax" and node.shape[1:] != (1,) and not _compares_samples(node):
+        last = node
     if not last or not last.name.endswith("softmax") or len(last.shape) != 2:
         return None
     rows, columns = last.shape

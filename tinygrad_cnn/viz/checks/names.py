@@ -49,7 +49,8 @@ class Names(Notes[Name]):
         self.running.append(module)
         if self.get(module):
             return False
-        self._adopt(self.running[0] if len(self.running) > 1 else _owner(module))
+        owner = self.running[0] if len(self.running) > 1 else caller()
+        self._adopt(module if owner is None else owner)
         if not self.get(module):  # it is no attribute of the model that calls it
             self._adopt(module)
         return True
@@ -78,10 +79,17 @@ def _user_frame() -> Any:
     return frame
 
 
-def _owner(module: Module) -> Module:
-    """The model that holds `module`, if the user called a method of it such as `encode`."""
-    frame = _user_frame()
+def caller(method: str | None = None) -> Module | None:
+    """The model whose method, such as `encode`, is calling the module that is about to run."""
+    frame: Any = sys._getframe()
+    while frame and frame.f_code is not Module.__call__.__code__:
+        frame = frame.f_back
+    frame = frame and frame.f_back
     # To read a function's variables keeps their values alive until it returns, so be sparing.
-    caller = frame.f_locals.get("self") if frame.f_code.co_varnames[:1] == ("self",) else None
-    holds = isinstance(caller, Module) and module in Module.modules(caller)
-    return caller if holds else module  # type: ignore[return-value]
+    if (
+        frame
+        and frame.f_code.co_varnames[:1] == ("self",)
+        and method in (None, frame.f_code.co_name)
+    ):
+        return model if isinstance(model := frame.f_locals.get("self"), Module) else None
+    return None

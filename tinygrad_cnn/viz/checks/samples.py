@@ -39,7 +39,8 @@ class Samples(NamedTuple):
             if self.run % step == 0 and step * shape[axis] % (self.run * self.count) == 0:
                 later = math.prod(shape[other] for other in axes[position + 1 :])
                 return self._replace(run=self.run // step * later)
-        return self._replace(run=1) if self.run % shape[-1] else None
+        ends = {math.prod(shape[axis:]) for axis in range(len(shape) + 1)}
+        return None if self.run in ends else self._replace(run=1)  # only split up, or scrambled
 
     def mixed_in(self, shape: Shape) -> Finding | None:
         """A finding, if a layer's input of `shape` has several samples in one row."""
@@ -51,7 +52,7 @@ class Samples(NamedTuple):
         line, old, new = self.reshaped
         message = (
             f"A reshape from {old} to {new} ({place(line)}) mixes the {self.count} samples of the "
-            "batch: the next layer gets parts of several in one row. Keep the batch as the first "
+            "batch: a row then holds parts of several. Keep the batch as the first "
             "axis, as x.flatten(1) does, and use permute, not view, to swap axes."
         )
         return Finding("mixed_batch", "samples are mixed", message)

@@ -24,9 +24,11 @@ def is_untrained(weight: Any) -> bool:
 
 
 def is_default(weight: Array) -> bool:
-    """Whether it still looks as a new layer drew it: uniform within ±1 / √inputs."""
+    """Whether it is still as a new layer has it: uniform within ±1 / √inputs, or a flat vector."""
+    if weight.ndim < 2:
+        return weight.size > 1 and bool(weight.min() == weight.max())
     bound = math.prod(weight.shape[1:]) ** -0.5
-    return weight.ndim > 1 and 0.5 * bound < float(abs(weight).max()) <= bound * 1.000001
+    return 0.5 * bound < float(abs(weight).max()) <= bound * 1.000001
 
 
 def input_scale(x: Array, layer: str, line: Line) -> Finding | None:

@@ -4,10 +4,11 @@ A call is training if a backward pass reaches its output. It is evaluation if it
 compared with targets. Anything else, such as a teacher's targets or a GAN's samples, is neither.
 """
 
+import weakref
 from collections import Counter, deque
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,9 +21,10 @@ from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.tensors.devices import on_host
 from tinygrad_cnn.viz.checks.findings import Finding, Line, place
 from tinygrad_cnn.viz.checks.losses import LOSSES
-from tinygrad_cnn.viz.checks.names import Names, Notes
+from tinygrad_cnn.viz.checks.names import Names, Notes, caller
 from tinygrad_cnn.viz.recording.naming import tensors_in
 from tinygrad_cnn.viz.watching.record import Run
+from tinygrad_cnn.viz.watching.updates import REPEATS
 
 MAX_CALLS = 512  # that wait to be told apart
 SAMPLING = 3  # so many calls on one input draw samples on purpose, as Monte Carlo dropout does
@@ -33,14 +35,28 @@ _KEEPS = set(
 )
 
 
+class Setup(NamedTuple):
+    """How a model is updated. A new phase of training, such as fine-tuning, changes it."""
+
+    weights: int
+    optimizer: Any
+    rate: float
+
+    def carries_on(self, earlier: "Setup") -> bool:
+        """Whether this is the same training, perhaps with a schedule or a new optimizer."""
+        same_way = self.optimizer is earlier.optimizer or self.rate == earlier.rate
+        return self.weights == earlier.weights and same_way
+
+
 @dataclass(eq=False)
 class Model:
     """A module that the user calls directly."""
 
     name: str
     run: Run | None = None  # the latest that trained it
-    training_line: Line | None = None
-    trained_with: Any = None  # the weights and optimizer of its latest update in train() mode
+    classes: int = 0  # if it is trained as a classifier
+    training_lines: set[Line] = field(default_factory=set)  # where calls that trained it ran
+    trained_with: Setup | None = None  # at its latest update in train() mode
     evaluated: bool = False  # since that update
     in_eval: int = 0  # updates in eval() mode since that one
 
@@ -57,7 +73,8 @@ class Call:
     active: str = ""  # a layer that acted as in training
     resting: str = ""  # one that would have, but for eval()
     is_partly_frozen: bool = False
-    has_node: bool = False
+    first_layer: int = 0  # its id, if the user called `forward` itself
+    node: Callable[[], Node | None] | None = None  # a weak link to its output's
     is_scored: bool = False
     is_used: bool = False  # for training: its own, or another model's
     loss: tuple[str, float, Line] | None = None  # the op, its mean, and where it ran
@@ -91,26 +108,34 @@ class Calls:
                 call.active = call.active or layer
 
     def _begin(self, module: Any, args: tuple[Any, ...]) -> None:
+        """After `model.forward(x)`, only the layers are seen. Together they make one call."""
+        owner, last = caller("forward"), self._waiting[-1] if self._waiting else None
+        whole = module if owner is None else owner
         x = next((arg.array for arg in args if isinstance(arg, Tensor) and arg.ndim), None)
         self._current = None
-        if x is None or not any(role != "buffer" for role in module._roles.values()):
+        if x is None or not any(role != "buffer" for role in whole._roles.values()):
             return  # a loss, or an activation
-        if not (model := self._models.get(module)):
-            model = self._models[module] = Model(str(self.names.get(module)))
-        some = x[:1].tobytes() + x[-1:].tobytes()
-        self._current = Call(model, source_line(), module.training, len(x), hash(some))
+        if not (model := self._models.get(whole)):
+            model = self._models[whole] = Model(str(self.names.get(whole)))
+        is_part = last and last.model is model and last.first_layer not in (0, id(module))
+        if owner is not None and is_part:
+            self._current = last
+            return
+        fingerprint = hash(x[:1].tobytes() + x[-1:].tobytes())
+        self._current = Call(model, source_line(), whole.training, len(x), fingerprint)
+        self._current.first_layer = 0 if owner is None else id(module)
+        self._waiting.append(self._current)
 
     def leave(self, output: Any) -> None:
         """Mark the output of a call that has ended."""
         if self.names.running or not (call := self._current):
             return
         self._current = None
-        self._waiting.append(call)
         for tensor in tensors_in(output):
             self._made_by[tensor] = call
             if tensor._node:
-                self._made_by[tensor._node], call.has_node = call, True
-            if tensor.ndim == 2 and call.model.run and call.model.run.chance:
+                self._made_by[tensor._node], call.node = call, weakref.ref(tensor._node)
+            if tensor.array.shape == (call.size, call.model.classes):
                 self._scores = call, tensor.array.copy()
 
     def computed(self, op: Op, args: tuple[Any, ...], result: Any) -> None:
@@ -127,7 +152,7 @@ class Calls:
                 self._read(call, arg, op, args, result)
 
     def _read(self, call: Call, output: Tensor, op: Op, args: Any, result: Any) -> None:
-        call.is_used |= bool(result._node and not output._node)
+        call.is_used |= bool(result._node and not output._node and not call.node)
         if op.name in _KEEPS:
             self._made_by[result] = call
         elif op.name in LOSSES and output is args[0] and output.array.size:
@@ -167,47 +192,52 @@ class Calls:
             call.loss = run.loss_name, float(mean), call.line
 
     def taken(self, tensor: Tensor, result: Any) -> None:
-        """Follow an output off the tape. Labels that go to NumPy are about to be scored."""
+        """Follow an output off the tape. A classifier's answers go to NumPy to be scored."""
         if not (call := self._made_by.get(tensor)):
             return
         if isinstance(result, Tensor):
             self._made_by[result] = call
-        elif tensor.array.dtype.kind == "i" and tensor.array.size == call.size > 1:
-            call.is_scored |= call.model.run is not None
+        elif classes := call.model.classes:
+            is_labels = tensor.array.dtype.kind == "i" and tensor.array.size == call.size
+            call.is_scored |= is_labels or tensor.array.shape == (call.size, classes)
 
     def backward(self, tape: list[Node]) -> list[Call]:
         """Return the calls that this backward pass trains, and judge those before them."""
         trained = list(dict.fromkeys(filter(None, map(self._made_by.get, tape))))
         for call in trained:
-            call.is_used, call.model.training_line = True, call.line
-        self.settle()
+            call.is_used, call.model.classes = True, call.classes
+            call.model.training_lines.add(call.line)
+        self.settle(at_end=False)
         return trained
 
-    def settle(self) -> None:
+    def settle(self, at_end: bool) -> None:
         """Record the evaluations since the latest backward pass, and check their mode."""
-        calls, self._scores = list(self._waiting), None
+        calls, self._scores = [call for call in self._waiting if not call.is_used], None
         self._waiting.clear()
+        if not at_end:  # a call that is still on the tape may yet get its backward pass
+            self._waiting.extend(
+                call for call in calls if call.active and call.node and call.node()
+            )
+            calls = [call for call in calls if call not in self._waiting]
         for model in dict.fromkeys(call.model for call in calls):
             own = [call for call in calls if call.model is model]
-            scored = [call for call in own if call.is_scored and _is_evaluation(call)]
-            model.evaluated |= any(not call.training and not call.is_used for call in own)
+            scored = _evaluations(model, [call for call in own if call.is_scored])
+            model.evaluated |= any(not call.training for call in own)
             if model.run:
                 _record_loss(model.run, scored)
-            repeats = max(
-                Counter(call.fingerprint for call in own if not call.is_used).values() or [0]
-            )
+            repeats = max(Counter(call.fingerprint for call in own).values())
             if repeats < SAMPLING and (wrong := [call for call in scored if call.active]):
                 self.found(_evaluated_in_training(wrong))
 
-    def updated(self, call: Call, trained_with: Any, is_new: bool) -> None:
+    def updated(self, call: Call, setup: Setup, is_new: bool) -> None:
         """The gradients of `call` led to an update. To fine-tune in eval() mode is no mistake."""
-        model = call.model
+        model, earlier = call.model, call.model.trained_with
         if call.training or not call.resting:
-            model.trained_with, model.evaluated, model.in_eval = trained_with, False, 0
+            model.trained_with, model.evaluated, model.in_eval = setup, False, 0
             return
         model.in_eval += 1
-        forgotten = model.evaluated and model.trained_with == trained_with
-        if model.in_eval >= SAMPLING and (forgotten or (is_new and not model.trained_with)):
+        is_mistake = model.evaluated and setup.carries_on(earlier) if earlier else is_new
+        if is_mistake and model.in_eval >= REPEATS:
             message = (
                 f"{model.name} has been updated {model.in_eval} times in eval() mode "
                 f"({place(call.line)}), so {call.resting} does not act as it should in training. "
@@ -216,10 +246,12 @@ class Calls:
             self.found(Finding("wrong_mode", "trained in eval() mode", message))
 
 
-def _is_evaluation(call: Call) -> bool:
-    """A call on the tape may still get its backward pass, if it is the training loop's own."""
-    may_train = call.has_node and call.model.training_line in (None, call.line)
-    return not call.is_used and not may_train
+def _evaluations(model: Model, scored: list[Call]) -> list[Call]:
+    """Leave out the training loop's own last call, which a `break` may cut short."""
+    if not model.training_lines:
+        return [call for call in scored if not call.node]
+    in_loop = [call for call in scored if call.node and call.line in model.training_lines]
+    return scored if len(in_loop) >= REPEATS else [call for call in scored if call not in in_loop]
 
 
 def _record_loss(run: Run, calls: list[Call]) -> None:

@@ -17,13 +17,13 @@ from tinygrad_cnn.viz.checks.losses import LOSSES
 from tinygrad_cnn.viz.checks.measures import fault_in
 from tinygrad_cnn.viz.checks.names import Names
 from tinygrad_cnn.viz.watching import symptoms
-from tinygrad_cnn.viz.watching.calls import Call, Calls
+from tinygrad_cnn.viz.watching.calls import Call, Calls, Setup
 from tinygrad_cnn.viz.watching.faults import RISKY, Faults
 from tinygrad_cnn.viz.watching.layers import Layers
 from tinygrad_cnn.viz.watching.record import Run
 from tinygrad_cnn.viz.watching.taps import Listener, guarded
 from tinygrad_cnn.viz.watching.updates import Updates
-from tinygrad_cnn.viz.watching.weights import Weight, Weights
+from tinygrad_cnn.viz.watching.weights import Weight, Weights, are_new
 
 MAX_RUNS = 8  # the latest are kept
 THINNING = 8  # after n steps, the next close look comes n / THINNING steps later
@@ -175,8 +175,7 @@ class Follower(Listener):
 
     def _new_run(self, first: Weight, weights: list[Weight], line: Line) -> Run:
         run = Run(first.name.model or "tensors", line, suspects=self.inspector.suspects)
-        matrices = [weight for weight in weights if weight.is_matrix and not weight.is_input]
-        run.is_new = bool(matrices) and all(w.is_default and not w.has_moved for w in matrices)
+        run.is_new = are_new([weight for weight in weights if not weight.is_input])
         self.runs.append(run)
         if len(self.runs) > MAX_RUNS:
             oldest = self.runs.pop(0)
@@ -226,13 +225,13 @@ class Follower(Listener):
                 run.rate.add(run.steps, moved[0].rate)
             if len(calls) == 1 and not any(weight.is_input for weight in weights):
                 is_new = run.is_new and weights[0] in moved and not calls[0].is_partly_frozen
-                self.calls.updated(calls[0], (len(moved), stepper), is_new)
+                self.calls.updated(calls[0], Setup(len(moved), stepper, moved[0].rate), is_new)
 
     @guarded
     def finish(self, interrupted: bool) -> None:
         """The block has ended. A NaN may be why."""
         self._catch_up()
-        self.calls.settle()
+        self.calls.settle(at_end=True)
         self.names.running.clear()
         if interrupted and self.faults.origin and self.runs:
             self._spoilt(self.runs[-1], "the model's output")

@@ -20,6 +20,7 @@ from tinygrad_cnn.viz.watching.weights import Weight
 
 KEPT = 1024  # activations of a layer, for its histogram
 IMAGES = 32  # of a batch, in which to look for dead channels
+NEAR_ZERO = 0.05  # a layer's gain; that of a new one is about 0.6
 MAX_LAYERS = 512  # of a run
 SATURATED = 0.97  # of tanh's range; the slope there is 6% of its greatest
 _ACTIVATIONS = {"relu", "sigmoid", "tanh", "leaky_relu", "elu", "gelu", "silu", "hardtanh"}
@@ -84,7 +85,8 @@ class Layers:
                 if len(run.layers) == MAX_LAYERS:
                     continue
                 layer = layers[weight] = Layer(weight.name, run.line, tensor.array.size)
-                layer.from_zero = not tensor.array.any()
+                inputs = math.prod(tensor.array.shape[1:])
+                layer.from_zero = rms(_some(tensor.array)) * inputs**0.5 < NEAR_ZERO
                 run.layers.append(layer)
             layer.gradient.add(run.steps, rms(on_host(tensor._grad.array)) * tensor.numel() ** 0.5)
             self._before[run].append((weight, layer, _some(tensor.array)))

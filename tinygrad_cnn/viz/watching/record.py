@@ -68,7 +68,7 @@ class Layer:
     activation: str = ""  # such as "relu"
     first: Array | None = None  # some of the activations, at the start
     last: Array | None = None  # and at the end
-    from_zero: bool = False  # it began at 0, so any update is large beside it
+    from_zero: bool = False  # it began near 0, so any update is large beside it
 
 
 @dataclass(eq=False)
@@ -104,7 +104,7 @@ class Labels:
         self.counts: Counter[float] = Counter()
         self.purity = 0.0  # sums over the batches: of the chance that two labels of one agree,
         self.commonest = 0.0  # of the share of its commonest label,
-        self.continued = 0  # and of whether it begins with the label that the last one ended on
+        self.continued = 0  # and of whether it takes up the labels where the last one ended
         self._last = -1
 
     def add(self, labels: Array, line: Line) -> None:
@@ -118,5 +118,5 @@ class Labels:
         self.batches += 1
         self.purity += sum(count**2 for count in counts.values()) / len(values) ** 2
         self.commonest += max(counts.values()) / len(values)
-        self.continued += values[0] == self._last
+        self.continued += values[0] - self._last in ((0, 1) if len(values) >= 8 else (0,))
         self._last = values[-1]

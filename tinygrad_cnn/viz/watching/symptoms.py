@@ -24,7 +24,7 @@ SPIKE, LEAP, BLOWN_UP = 3, 10, 100  # a later loss, as a multiple of the first
 HUGE_UPDATE, LARGE_UPDATE, BOLD_UPDATE, USUAL_UPDATE = 1.5, 0.3, 0.05, 1e-3
 MIN_WEIGHTS = 50  # a few weights may all be near 0, so that any update looks huge
 DEEP = 6  # layers
-MOSTLY = 0.7  # of a layer's units
+MOSTLY, NEARLY_ALL = 0.7, 0.9  # of a layer's units
 
 
 def in_order(findings: list[Finding]) -> list[Finding]:
@@ -49,12 +49,13 @@ def judge(run: Run, mistakes: list[Finding]) -> list[Finding]:
     if any(ORDER.index(mistake.kind) < ORDER.index("rate_too_high") for mistake in mistakes):
         return symptoms
     too_high = _rate_too_high(run, symptoms)
-    fails = symptoms or too_high or _progress(run) > STALLED
-    starts_badly = run.chance and run.loss.first > SPIKE * run.chance
     # Small weights make a run slow, and never wild.
-    suspects = [one for one in run.suspects if not (too_high and one.brief == "small weights")]
-    is_innocent = run.fault and not too_high and not _has_blown_up(run)
-    causes = suspects if (fails or starts_badly) and not is_innocent else []
+    is_slow = not too_high and (symptoms or _progress(run) > STALLED)
+    starts_badly = run.chance and run.loss.first > SPIKE * run.chance
+    fails = symptoms or too_high or starts_badly or _progress(run) > POOR
+    suspects = [one for one in run.suspects if (is_slow if one.brief == "small weights" else fails)]
+    has_own_reason = run.fault and not too_high and not _has_blown_up(run)  # as log(0) is
+    causes = [] if has_own_reason else suspects
     causes = causes or too_high or ([] if symptoms else _rate_too_low(run))
     return [*causes, *symptoms, *_overfitting(run)]
 
@@ -101,13 +102,15 @@ def _rate_too_high(run: Run, symptoms: list[Finding]) -> list[Finding]:
     # Only a classifier's loss has a natural scale, and a NaN ends a run before it can be judged.
     spiked = (run.chance and progress > POOR) or (run.fault and run.contested <= 2)
     # Units that were alive at first, and were pushed out of their range:
-    harmed = symptoms and any(one.stuck.recent > one.stuck.first + 0.3 for one in layers)
-    flails = any(one.size >= MIN_WEIGHTS and one.update.peak > HUGE_UPDATE for one in layers)
+    is_stuck = any(one.kind in ("dead_relu", "saturation") for one in symptoms)
+    harmed = is_stuck and any(one.stuck.recent > one.stuck.first + 0.3 for one in layers)
+    widest = max((one.update.peak for one in layers if one.size >= MIN_WEIGHTS), default=0)
     signs = [
         _has_blown_up(run) and update > LARGE_UPDATE,
         spiked and rise > SPIKE and update > (BOLD_UPDATE if rise > LEAP else LARGE_UPDATE),
-        harmed and progress > POOR and update > BOLD_UPDATE,
-        run.chance and progress > STALLED and flails,
+        harmed and update > BOLD_UPDATE,
+        run.chance and progress > STALLED and widest > HUGE_UPDATE,
+        progress > POOR / 2 and widest > SPIKE * HUGE_UPDATE,
     ]
     if not any(signs):
         return []
@@ -125,12 +128,14 @@ def _rate_too_low(run: Run) -> list[Finding]:
     layers = [layer for layer in _trained(run) if not layer.from_zero]
     is_warming_up = run.rate and run.rate.last >= run.rate.peak > run.rate.first
     is_new = run.is_new or (run.chance and run.loss.first > STALLED * run.chance)
-    if not layers or is_warming_up or not is_new or not _progress(run) > STALLED:
+    if not layers or is_warming_up or not _progress(run) > STALLED:
         return []
     fastest = max(float(np.median(layer.update.values)) for layer in layers)
     # A usual rate gets the benefit of the doubt: a run may start slowly, and speed up.
     is_usual = run.rate.peak > 5e-4 and run.steps < LONG_PLATEAU
     limit = USUAL_UPDATE / (100 if is_usual else 1 if 0 <= run.rate.peak < 2e-5 else 10)
+    if not is_new:  # fine-tuning is meant to be gentle
+        limit = USUAL_UPDATE / 1000 * (0 <= run.rate.peak < 2e-5)
     if not fastest < limit or run.updates < MIN_STEPS:
         return []
     message = (
@@ -145,11 +150,13 @@ def _rate_too_low(run: Run) -> list[Finding]:
 def _stuck_units(run: Run) -> Iterator[Finding]:
     """A network that learns can spare many units, and its last activation may well saturate."""
     does_badly = _progress(run) > POOR
+    has_leapt = any(layer.update.peak > LARGE_UPDATE for layer in run.layers)
     for layer in run.layers:
         share, where = layer.stuck.recent, f"after {layer.name} ({place(layer.line)})"
         if len(layer.stuck) < 3 or not share > MOSTLY:
             continue
-        if layer.activation == "relu" and (does_badly or share == 1):
+        is_harmed = share > NEARLY_ALL or layer.stuck.first > MOSTLY or has_leapt
+        if layer.activation == "relu" and ((does_badly and is_harmed) or share == 1):
             brief = f"{share:.0%} of the ReLUs after {layer.name} are dead"
             message = (
                 f"{share:.0%} of the ReLUs {where} are off for a whole batch, and pass no "

@@ -29,7 +29,9 @@ class Updates:
         self._steppers: Notes[Stepper] = Notes()
         self._waiting: dict[Weight, Line] = {}  # they got gradients, and have never changed
         self._orphans: list[Weight] = []  # an optimizer steps them, but they get no gradient
-        self._dropped = self._used = 0  # passes whose gradients were cleared unused, and used
+        # By the line of backward(), passes whose gradients were cleared unused, or were used:
+        self._dropped: Counter[Line] = Counter()
+        self._used: Counter[Line] = Counter()
         self._remade = 0, -1  # how many passes in a row had a new layer, and the last of them
         self._cut: Notes[bool] = Notes()  # the nodes behind values that left the tape
 
@@ -41,7 +43,8 @@ class Updates:
     def backward(self, reached: dict[Weight, Tensor], held: set[Weight], line: Line) -> None:
         """A backward pass has added to these gradients. Those in `held` were not zero before."""
         self._settle_latest(held)
-        is_training = not any(weight.is_input for weight in reached)
+        # A pass that reaches both parameters and other tensors is after an input's gradient.
+        is_training = len({weight.is_input for weight in reached}) == 1
         for weight, tensor in reached.items():
             updated = weight.passes > 0 and weight.moved()
             if weight.stepper and weight.stepper.steps:  # other changes, such as a clamp, are none
@@ -62,11 +65,11 @@ class Updates:
         gone = [weight for weight in self.latest if weight.tensor() is None]
         for weight in moved + gone:
             self._waiting.pop(weight, None)
-        if not moved:
-            is_wanted = all(weight.wanted == weight.passes for weight in self.latest)
-            self._dropped += is_wanted and not gone and held.isdisjoint(self.latest)
-            return
-        self._used += 1
+        is_wanted = all(weight.wanted == weight.passes for weight in self.latest)
+        if moved:
+            self._used[self.line] += 1
+        elif self.latest and is_wanted and not gone and held.isdisjoint(self.latest):
+            self._dropped[self.line] += 1
 
     def new_layer(self, layer: Any) -> None:
         """A layer with parameters runs for the first time, inside a model that has run before."""
@@ -176,31 +179,33 @@ class Updates:
     def doubts(self) -> Iterator[Finding]:
         """What is a mistake if the run ends here. An update may still be to come."""
         waiting = [w for w in self._waiting if not w.moved() and w.wanted >= REPEATS]
-        waited = self._dropped >= REPEATS - 1 or self._used or self.passes >= LONGEST_WAIT
+        waited = self._dropped.total() >= 2 or self._used or self.passes >= LONGEST_WAIT
         if not waited:
             return
-        unstepped = [w for w in waiting if w.stepper and not w.stepper.steps]
+        steps = {w: w.stepper.steps for w in waiting if w.stepper}
+        held = [w for w in steps if not steps[w] or (steps[w] >= REPEATS and not self._used)]
         # To leave out layers that are trained, or in eval() mode, is fine-tuning.
         left_out = [w for w in waiting if not w.stepper and not w.in_eval]
-        if unstepped:
-            reason = f"The optimizer's step() is never called. {ORDER}"
-            yield self._unchanged(unstepped, reason)
-        elif any(weight.is_default for weight in left_out):
-            reason = "Give them to the optimizer, or freeze them with requires_grad_(False)."
-            if self._orphans:
-                reason = "Make the optimizer after the last change to the model's layers."
-            reason = f"They are in no optimizer that steps. {reason if self._used else ORDER}"
-            yield self._unchanged(left_out, reason)
-        elif left_out and self._orphans and any(w.is_untrained and w.is_matrix for w in left_out):
+        has_layer = any(weight.is_untrained and weight.is_matrix for weight in left_out)
+        if held:
+            yield self._unchanged(held, f"No optimizer's step() changes them. {ORDER}")
+        elif has_layer and self._orphans:
             reason = "They are in no optimizer. Make it after the last change to the model."
             yield self._unchanged(left_out, reason)
-        elif self._used and self._dropped >= 3 * max(self._used, REPEATS):
-            message = (
-                f"The gradients of {self._dropped} of {self.passes} backward passes "
-                f"({place(self.line)}) were cleared before any update used them. Is step() outside "
-                f"the loop over the batches? {ORDER}"
-            )
-            yield Finding("no_update", "most gradients are not used", message)
+        elif has_layer and not self._used:
+            reason = "Call optimizer.step(), or update them in place, as in p -= lr * p.grad."
+            yield self._unchanged(left_out, reason)
+        elif any(weight.is_default for weight in left_out):
+            reason = "Give them to the optimizer, or freeze them with requires_grad_(False)."
+            yield self._unchanged(left_out, f"They are in no optimizer. {reason}")
+        for line, dropped in self._dropped.items():
+            if self._used[line] and dropped >= 3 * max(self._used[line], REPEATS):
+                message = (
+                    f"The gradients of {dropped} backward passes ({place(line)}) were cleared "
+                    f"unused, and only {self._used[line]} led to an update. Is step() outside the "
+                    f"loop over the batches? {ORDER}"
+                )
+                yield Finding("no_update", "most gradients are not used", message)
 
     def _unchanged(self, weights: list[Weight], reason: str) -> Finding:
         line = Counter(self._waiting[weight] for weight in weights).most_common(1)[0][0]

@@ -49,9 +49,8 @@ class Weight:
         self.is_input = not isinstance(tensor, Parameter) or (tensor.ndim == 4 and is_image)
         self.is_untrained = scales.is_untrained(tensor)
         self.is_matrix = tensor.ndim > 1 and tensor.array.size > 0
-        self.is_default = (
-            self.is_matrix and self.is_untrained and scales.is_default(on_host(tensor.array))
-        )
+        is_new = self.is_untrained and tensor.array.size > 0 and not self.is_input
+        self.is_default = is_new and scales.is_default(on_host(tensor.array))
         self.stamp = stamp(tensor)  # at its latest backward pass
         self.gradient_stamp: Any = None  # the same for its `.grad`
         self.passes = 0  # backward passes that reached it
@@ -73,6 +72,14 @@ class Weight:
         moved = tensor is not None and stamp(tensor) != self.stamp
         self.has_moved |= moved and self.passes > 0
         return moved
+
+
+def are_new(weights: list[Weight]) -> bool:
+    """Whether a model has never been trained: it has default weights, or flat biases and gains."""
+    matrices = [weight.is_default for weight in weights if weight.is_matrix]
+    vectors = [weight.is_default for weight in weights if not weight.is_matrix]
+    looks_new = (matrices and all(matrices)) or 2 * sum(vectors) > len(vectors)
+    return bool(looks_new) and not any(weight.has_moved for weight in weights)
 
 
 class Weights(Notes[Weight]):
