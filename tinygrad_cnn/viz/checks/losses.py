@@ -1,5 +1,6 @@
 """Reads from the tape whether a loss gets what it expects."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -43,10 +44,14 @@ def _squashed_twice(node: Node, where: Callable[[Node], str]) -> str | None:
         return None
     if node.name.endswith("softmax") and first.name == "softmax" and node.args[1] != first.args[1]:
         return None  # rows and then columns, as in a matching
+    # The surest answer has a score of 1, and 0 for each other class.
+    shape = node.shapes[0] or ()
+    axes = (1,) if node.name == "cross_entropy" else node.args[1] if own == "softmax" else ()
+    others = math.prod(shape[axis] for axis in axes) - 1 if axes else 1
     return (
-        f"{node.name} ({where(node)}) applies a {own} to numbers that a {first.name} has already "
-        f"squeezed between 0 and 1 ({where(first)}). So the model can never be sure of an answer, "
-        f"and its gradients are small. Remove the {first.name}, and pass on the raw scores."
+        f"{node.name} ({where(node)}) applies a {own} to the output of a {first.name} "
+        f"({where(first)}). So the model can never be more than {math.e / (math.e + others):.0%} "
+        f"sure of an answer. Remove the {first.name}, and pass on the raw scores."
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from tinygrad_cnn.engine.formulas.symbols import numeral
 from tinygrad_cnn.nn import Parameter
-from tinygrad_cnn.viz.checks.findings import Finding, place
+from tinygrad_cnn.viz.checks.findings import Finding, listing, place
 from tinygrad_cnn.viz.checks.measures import SIZE_FACTOR, dead_units, fault_in
 from tinygrad_cnn.viz.recording.records import Value
 from tinygrad_cnn.viz.telling.phrases import norm, quietly
@@ -158,5 +158,4 @@ def _ends_at_copies(story: Story) -> bool:
 
 
 def _no_gradient(names: list[str], reason: str) -> Finding:
-    listed = ", ".join(names[:8]) + f" and {len(names) - 8} more" * (len(names) > 8)
-    return Finding("no_gradient", "no gradient", f"No gradient for {listed}: {reason}.", None)
+    return Finding("no_gradient", "no gradient", f"No gradient for {listing(names, 8)}: {reason}.")

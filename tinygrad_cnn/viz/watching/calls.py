@@ -215,10 +215,8 @@ class Calls:
         calls, self._scores = [call for call in self._waiting if not call.is_used], None
         self._waiting.clear()
         if not at_end:  # a call that is still on the tape may yet get its backward pass
-            self._waiting.extend(
-                call for call in calls if call.active and call.node and call.node()
-            )
-            calls = [call for call in calls if call not in self._waiting]
+            self._waiting.extend(filter(_is_undecided, calls))
+            calls = [call for call in calls if not _is_undecided(call)]
         for model in dict.fromkeys(call.model for call in calls):
             own = [call for call in calls if call.model is model]
             scored = _evaluations(model, [call for call in own if call.is_scored])
@@ -244,6 +242,10 @@ class Calls:
                 "Call model.train() at the start of each epoch."
             )
             self.found(Finding("wrong_mode", "trained in eval() mode", message))
+
+
+def _is_undecided(call: Call) -> bool:
+    return bool(call.active and call.node and call.node())
 
 
 def _evaluations(model: Model, scored: list[Call]) -> list[Call]:

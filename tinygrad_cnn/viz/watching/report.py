@@ -1,7 +1,6 @@
 """A watch in words: the findings, and a table for each run."""
 
 import math
-import textwrap
 
 import numpy as np
 
@@ -9,7 +8,6 @@ from tinygrad_cnn.engine.formulas.symbols import numeral
 from tinygrad_cnn.viz.checks.findings import Finding
 from tinygrad_cnn.viz.watching.record import Layer, Run, Series
 
-WIDTH = 96
 MAX_ROWS = 12
 NO_STEPS = "The watch saw no backward(). Train inside its `with` block, in the same thread."
 
@@ -27,15 +25,9 @@ def labelled(run: Run, most: int) -> dict[str, Layer]:
     return layers
 
 
-def paragraph(finding: Finding, lead: str) -> str:
-    """A finding, wrapped for a terminal."""
-    words = f"{lead}{finding.kind}: {finding.message}"
-    return textwrap.fill(words, WIDTH, subsequent_indent="   ", break_on_hyphens=False)
-
-
 def report(findings: list[Finding], runs: dict[str, Run]) -> str:
     """The whole text."""
-    parts = [paragraph(finding, f"{number}. ") for number, finding in enumerate(findings, 1)]
+    parts = [f"{n}. {finding.kind}: {finding.message}" for n, finding in enumerate(findings, 1)]
     parts = parts or ["No mistake found." if runs else NO_STEPS]
     return "\n\n".join([*parts, *(_run_text(name, run) for name, run in runs.items())])
 

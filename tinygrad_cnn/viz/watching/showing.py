@@ -47,7 +47,9 @@ class Shown:
 
     def _repr_html_(self) -> str:
         text = html.escape("\n".join(map(style.printable, self._text().split("\n"))))
-        report = f'<pre style="overflow-x: auto; line-height: 1.4">{text}</pre>\n'
+        report = (
+            f'<pre style="white-space: pre-wrap; max-width: 100ch; line-height: 1.4">{text}</pre>\n'
+        )
         if not self._runs():
             return report
         try:

@@ -6,14 +6,13 @@ from contextlib import ExitStack, suppress
 from typing import Any, Self
 
 from tinygrad_cnn.engine import observing
-from tinygrad_cnn.engine.formulas.text import legible
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn import Module
 from tinygrad_cnn.viz.checks.findings import Finding
 from tinygrad_cnn.viz.watching import symptoms
 from tinygrad_cnn.viz.watching.follower import Follower
 from tinygrad_cnn.viz.watching.record import Run
-from tinygrad_cnn.viz.watching.report import paragraph, report
+from tinygrad_cnn.viz.watching.report import report
 from tinygrad_cnn.viz.watching.showing import Shown
 from tinygrad_cnn.viz.watching.taps import tapping
 
@@ -75,7 +74,7 @@ class Watch(Shown):
 
 
 def _announce(finding: Finding) -> None:
-    print(legible(paragraph(finding, "viz.watch found ")), file=sys.stderr)
+    print(f"viz.watch found {finding.kind}: {finding}", file=sys.stderr)
 
 
 class Comparison(Shown):
