@@ -198,6 +198,13 @@ def gradients_to_look_at():
 
 
 @healthy
+def saliency_averaged_over_noise():
+    model, x = mlp().requires_grad_(False), tg.rand(1, 196, requires_grad=True)
+    for _ in range(30):
+        model(x + tg.randn(196))[0, 1].backward()
+
+
+@healthy
 def gradient_penalty():
     _, judge, _, judges = players()
     for x, _ in batches():

@@ -117,6 +117,14 @@ def head_replaced_after_the_optimizer_was_made():
 
 
 @planted("no_update")
+def by_hand_with_no_update():
+    w = tg.zeros(196, 10, requires_grad=True)
+    for x, y in batches(5):
+        F.cross_entropy(x.flatten(1) @ w, y).backward()
+        w.grad.zero_()
+
+
+@planted("no_update")
 def step_outside_the_loop():
     optimizer = adam(model := mlp())
     for _ in range(3):

@@ -12,7 +12,7 @@ from tinygrad_cnn.nn import Module, Parameter
 from tinygrad_cnn.optim import Optimizer
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.viz.checks.findings import Finding, Line
-from tinygrad_cnn.viz.checks.inspector import Inspector
+from tinygrad_cnn.viz.checks.inspector import Inspector, weight_of
 from tinygrad_cnn.viz.checks.losses import LOSSES
 from tinygrad_cnn.viz.checks.measures import fault_in
 from tinygrad_cnn.viz.checks.names import Names
@@ -96,7 +96,10 @@ class Follower(Listener):
             self._scalars.append((result._node.order, result.array.copy()))
         if self._is_close:
             self.inspector.computed(op, args, result)
-            self.layers.computed(op, args, result)
+            weight = weight_of(op, args)
+            self.layers.computed(op, args, result, weight)
+            if weight is not None:
+                self.weights.of(weight).is_layer = True
 
     @guarded
     def taken(self, tensor: Tensor, result: Any) -> None:

@@ -12,7 +12,6 @@ from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.tensors.devices import on_host
 from tinygrad_cnn.viz.checks.findings import Line
-from tinygrad_cnn.viz.checks.inspector import weight_of
 from tinygrad_cnn.viz.checks.measures import dead_units, rms
 from tinygrad_cnn.viz.checks.names import Notes
 from tinygrad_cnn.viz.watching.record import Layer, Run
@@ -53,11 +52,11 @@ class Layers:
         self._layers: dict[Run, Notes[Layer]] = {}  # by weight
         self._before: dict[Run, list[tuple[Weight, Layer, Array]]] = {}  # until its next update
 
-    def computed(self, op: Op, args: tuple[Any, ...], result: Any) -> None:
-        """Keep a little of a layer's output."""
+    def computed(self, op: Op, args: tuple[Any, ...], result: Any, weight: Tensor | None) -> None:
+        """Keep a little of a layer's output. `weight` is the op's, if it has one."""
         if not (result._node and result.array.size):
             return
-        if (weight := weight_of(op, args)) is not None:
+        if weight is not None:
             self._latest = self._outputs[weight] = _Output(source_line(), _some(result.array))
             self._units = result.array.shape if result.ndim == 2 else None
         elif op.name in _ACTIVATIONS and (output := self._latest):

@@ -186,7 +186,7 @@ class Updates:
         held = [w for w in steps if not steps[w] or (steps[w] >= REPEATS and not self._used)]
         # To leave out layers that are trained, or in eval() mode, is fine-tuning.
         left_out = [w for w in waiting if not w.stepper and not w.in_eval]
-        has_layer = any(weight.is_untrained and weight.is_matrix for weight in left_out)
+        has_layer = any(weight.is_untrained and weight.is_layer for weight in left_out)
         if held:
             yield self._unchanged(held, f"No optimizer's step() changes them. {ORDER}")
         elif has_layer and self._orphans:

@@ -55,6 +55,7 @@ class Weight:
         self.gradient_stamp: Any = None  # the same for its `.grad`
         self.passes = 0  # backward passes that reached it
         self.wanted = 0  # those that were not after an input's gradient, as an attack's are
+        self.is_layer = False  # it has been the weight of a convolution or a product
         self.in_eval = False  # its layer's mode
         self.has_moved = False
         self.stepped_by: Stepper | None = None  # since its latest backward pass
