@@ -31,6 +31,7 @@ from tinygrad_cnn.tensors import generator as random
 
 if TYPE_CHECKING:  # at run time these load on first use, below
     from tinygrad_cnn import distributed, nn, optim, utils, vision, viz
+    from tinygrad_cnn.launcher.imports import use_as_torch
     from tinygrad_cnn.serialization import load, save
 
 __version__ = "0.1.0"
@@ -40,7 +41,8 @@ __all__ = [
     "accelerator", "autograd", "backends", "col2im", "cuda", "distributed", "e", "enable_grad",
     "get_num_threads", "im2col", "inf", "inference_mode", "is_grad_enabled", "linalg", "load",
     "mps", "nan", "nn", "no_grad", "optim", "pi", "random", "save", "set_grad_enabled",
-    "set_num_threads", "use_deterministic_algorithms", "utils", "vision", "viz", "xpu",
+    "set_num_threads", "use_as_torch", "use_deterministic_algorithms", "utils", "vision", "viz",
+    "xpu",
 ]  # fmt: skip
 __all__ += tensors.__all__
 
@@ -61,6 +63,8 @@ def _loaded(name: str) -> Any:
         return importlib.import_module(f"{__name__}.{name}")
     if name in ("save", "load"):
         return getattr(importlib.import_module(f"{__name__}.serialization"), name)
+    if name == "use_as_torch":
+        return importlib.import_module(f"{__name__}.launcher.imports").use_as_torch
     raise AttributeError(f"tinygrad_cnn has no {name!r}; docs/api/ lists what is supported")
 
 

@@ -77,6 +77,18 @@ def test_attributes_can_be_replaced_cleared_and_deleted():
     assert net.first is replacement and list(net._modules) == ["first"]
 
 
+def test_children_can_be_listed_backwards():
+    net = nn.Sequential(nn.ReLU(), nn.Tanh())
+    assert list(reversed(net._modules.items())) == [("1", net[1]), ("0", net[0])]
+
+
+def test_is_lazy_until_the_first_call():
+    layer = nn.LazyLinear(2)
+    assert nn.parameter.is_lazy(layer.weight)
+    layer(tg.ones(1, 3))
+    assert not nn.parameter.is_lazy(layer.weight)
+
+
 def test_wrong_assignments_are_refused():
     net = Net()
     with pytest.raises(TypeError, match="'scale' must be a Parameter"):

@@ -16,6 +16,10 @@ NAMES = {**vars(tg), "np": np, "leaf": leaf}
     [
         ("full((1000, 2), 5.).half().sum(0)", [5000, 5000], tg.half),
         ("full((1000, 2), 5.).half().cumsum(0)[-1]", [5000, 5000], tg.half),
+        ("sinh(tensor([0, 1, -2]))", [0, 1.1752012, -3.6268604], tg.float),
+        ("cosh(tensor([0, 1, -2]))", [1, 1.5430806, 3.7621957], tg.float),
+        ("tensor(zeros(4, 5).double()[1].untyped_storage().nbytes())", 160, tg.long),
+        ("tensor(zeros(4, 5)[1].clone().untyped_storage().nbytes())", 20, tg.long),
         ("ones(70_000).half().mean()", 1, tg.half),
         ("(ones(1, 3000).half() @ ones(3000, 1).half())", [[3000]], tg.half),
         ("tensor(30000.).half() / 70000", 0.4285, tg.half),

@@ -77,6 +77,11 @@ class Uninitialized(Tensor):
         return f"<{type(self).__name__}>"
 
 
+def is_lazy(param: Any) -> bool:
+    """Whether `param` belongs to a lazy layer that has not yet seen an input."""
+    return isinstance(param, Uninitialized)
+
+
 class UninitializedParameter(Uninitialized, Parameter):
     """A lazy layer's parameter, before it has a shape."""
 

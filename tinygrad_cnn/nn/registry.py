@@ -1,6 +1,6 @@
 """Bookkeeping for `Module`: which of its attributes are parameters, buffers and child modules."""
 
-from collections.abc import Iterable, Iterator, MutableMapping
+from collections.abc import ItemsView, Iterable, Iterator, MutableMapping
 from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias
 from weakref import WeakValueDictionary
@@ -187,6 +187,10 @@ class Registry(MutableMapping[str, Any]):
         if name not in self:
             raise KeyError(name)
         delattr(self.owner, name)
+
+    def items(self) -> ItemsView[str, Any]:
+        """The (name, member) pairs as they are now. Like a dict's, they can be reversed."""
+        return dict(self).items()
 
     def __repr__(self) -> str:
         return repr(dict(self))

@@ -146,6 +146,16 @@ def atan(x: Array) -> Array:
     return np.arctan(x)
 
 
+@op(x=lambda g, x: g * cosh(x))
+def sinh(x: Array) -> Array:
+    return np.sinh(x)
+
+
+@op(x=lambda g, x: g * sinh(x))
+def cosh(x: Array) -> Array:
+    return np.cosh(x)
+
+
 @op(x=lambda g, out: g * (1 - out**2))
 def tanh(x: Array) -> Array:
     return np.tanh(x)

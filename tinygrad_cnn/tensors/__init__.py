@@ -73,6 +73,8 @@ sin = function_of(Tensor.sin)
 cos = function_of(Tensor.cos)
 tan = function_of(Tensor.tan)
 atan = function_of(Tensor.atan)
+sinh = function_of(Tensor.sinh)
+cosh = function_of(Tensor.cosh)
 tanh = function_of(Tensor.tanh)
 sigmoid = function_of(Tensor.sigmoid)
 erf = function_of(Tensor.erf)
@@ -213,6 +215,7 @@ __all__ = [
     "concatenate",
     "contiguous_format",
     "cos",
+    "cosh",
     "count_nonzero",
     "cumsum",
     "default_generator",
@@ -343,6 +346,7 @@ __all__ = [
     "sigmoid",
     "sign",
     "sin",
+    "sinh",
     "softmax",
     "sort",
     "split",

@@ -9,7 +9,8 @@ X, ROW = random.standard_normal((2, 3)), random.standard_normal(3)
 POSITIVE = random.uniform(0.5, 2, (2, 3))
 
 ANYWHERE = (
-    "neg clone exp expm1 sin cos tan atan tanh sigmoid erf relu abs flat sign floor ceil trunc"
+    "neg clone exp expm1 sin cos tan atan sinh cosh tanh sigmoid erf relu abs flat sign floor "
+    "ceil trunc"
 )
 
 SAMPLES = {

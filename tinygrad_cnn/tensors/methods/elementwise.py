@@ -92,6 +92,14 @@ class Elementwise(Comparison[TensorT]):
         """The inverse tangent, in radians."""
         return pointwise.atan(self._floating())
 
+    def sinh(self) -> TensorT:
+        """(eˣ − e⁻ˣ) / 2."""
+        return pointwise.sinh(self._floating())
+
+    def cosh(self) -> TensorT:
+        """(eˣ + e⁻ˣ) / 2."""
+        return pointwise.cosh(self._floating())
+
     def tanh(self) -> TensorT:
         """(eˣ − e⁻ˣ) / (eˣ + e⁻ˣ), between −1 and 1."""
         return pointwise.tanh(self._floating())

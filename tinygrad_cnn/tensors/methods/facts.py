@@ -12,6 +12,19 @@ from tinygrad_cnn.tensors.size import Size
 from tinygrad_cnn.tensors.state import State, TensorT
 
 
+class UntypedStorage:
+    """The size of the memory that a tensor shares with its views. `sys.getsizeof` counts it."""
+
+    def __init__(self, nbytes: int) -> None:
+        self._nbytes = nbytes
+
+    def nbytes(self) -> int:
+        """The number of bytes."""
+        return self._nbytes
+
+    size = __sizeof__ = nbytes
+
+
 class Facts(State[TensorT]):
     """Questions about a tensor. None of them is recorded."""
 
@@ -66,6 +79,11 @@ class Facts(State[TensorT]):
     def element_size(self) -> int:
         """The bytes in one element."""
         return self.array.itemsize
+
+    def untyped_storage(self) -> UntypedStorage:
+        """All the memory that this tensor lies in. For a view, that is its base's."""
+        whole = self.memory.whole
+        return UntypedStorage((self.array if whole is None else whole).nbytes)
 
     def is_floating_point(self) -> bool:
         """Whether the dtype is float16, float32 or float64."""

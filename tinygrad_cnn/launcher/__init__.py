@@ -1,0 +1,1 @@
+"""Running unedited PyTorch programs on this package. Nothing here acts until it is called."""
