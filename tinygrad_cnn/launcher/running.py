@@ -23,16 +23,18 @@ def run(target: str, arguments: list[str], is_module: bool) -> None:
     names.update(__name__="__main__", __builtins__=builtins, __annotations__={})
     sys.argv[:] = ["-m" if is_module else target, *arguments]
     run_as_main = runpy._run_module_as_main  # type: ignore[attr-defined]  # `python -m` calls it
-    path = os.path.join(os.getcwd(), target)
+    # On Windows, Python tidies the path and follows no links. Elsewhere it does the opposite.
+    path = os.path.abspath(target) if os.name == "nt" else os.path.join(os.getcwd(), target)
+    folder = os.path.dirname(path if os.name == "nt" else os.path.realpath(path))
     try:
         if is_module:
             run_as_main(target)
         elif pkgutil.get_importer(path):  # a folder or a zip file, with a __main__.py
-            sys.path[: not sys.flags.safe_path] = [path]
+            sys.path[: 0 if sys.flags.safe_path else 1] = [path]
             run_as_main("__main__", alter_argv=False)
         else:
             if not sys.flags.safe_path:
-                sys.path[0] = os.path.dirname(os.path.realpath(path))
+                sys.path[0] = folder
             names.update(__file__=path, __loader__=SourceFileLoader("__main__", path))
             exec(compile(Path(path).read_bytes(), path, "exec", dont_inherit=True), names)
     except SystemExit:
