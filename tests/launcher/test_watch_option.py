@@ -17,7 +17,9 @@ print("trained")
 """
 
 
-@pytest.mark.parametrize("ending", ["", "sys.exit(3)", "1/0", "signal.raise_signal(2)"])
+@pytest.mark.parametrize(
+    "ending", ["sys.stderr = open(os.devnull, 'w')", "sys.exit(3)", "1/0", "signal.raise_signal(2)"]
+)
 def test_a_report_and_a_page_are_all_that_is_added(tmp_path, ending):
     write(tmp_path / "train.py", TRAINING + ending)
     code, out, err = launch(tmp_path, "train.py")

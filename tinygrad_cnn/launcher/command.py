@@ -7,7 +7,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -50,18 +50,20 @@ def main() -> None:
 def _watching(page: Path) -> Iterator[None]:
     """Watch the block. However it ends, print the report and write the page."""
     watch = importlib.import_module("tinygrad_cnn.viz").watch()  # only now: it takes time to load
-    process = os.getpid()
+    process, stderr = os.getpid(), sys.stderr  # The script may redirect sys.stderr.
     try:
         with watch:
             yield
     finally:
+        with suppress(Exception):  # so that the report comes last where both go to one file
+            sys.stdout.flush()
         try:
             if os.getpid() == process:  # not in a copy that the script has forked
                 if not watch.reported:
-                    print(watch, file=sys.stderr)
-                print(f"The page is in {_save(watch, page)}", file=sys.stderr)
+                    print(watch, file=stderr)
+                print(f"The page is in {_save(watch, page)}", file=stderr)
         except Exception as error:  # It must not replace the script's own error or exit code.
-            print(f"Could not write {page}: {type(error).__name__}: {error}", file=sys.stderr)
+            print(f"Could not write {page}: {type(error).__name__}: {error}", file=stderr)
 
 
 def _save(watch: Any, page: Path) -> Path:
