@@ -52,7 +52,7 @@ def gpu_problem() -> str | None:
     try:
         cupy = importlib.import_module("cupy")
     except ImportError:
-        return 'CuPy is not installed; in the project folder, run pip install ".[gpu]"'
+        return "CuPy is not installed; run pip install cupy-cuda13x, or cupy-cuda12x for CUDA 12"
     return None if cupy.is_available() else "CuPy finds no NVIDIA GPU and driver"
 
 
