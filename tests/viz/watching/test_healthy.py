@@ -304,6 +304,15 @@ def training_accuracy_and_an_early_stop():
 
 
 @healthy
+def second_look_at_each_training_batch():
+    optimizer = adam(model := norm_net())
+    for x, y in batches(8):
+        step(optimizer, F.cross_entropy(model(x), y))
+        with tg.no_grad():
+            (model(x).argmax(1) == y).sum()
+
+
+@healthy
 def style_transfer():
     model, image = CNN(), nn.Parameter(tg.rand(1, 1, 14, 14))
     target, optimizer = model(digits()[0][:1]).detach(), optim.Adam([image], 0.1)

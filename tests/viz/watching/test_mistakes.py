@@ -183,6 +183,12 @@ planted(
     nll_of_probabilities=lambda: fit(CNN(last=lambda x: x.softmax(1)), loss=F.nll_loss),
     softmax_over_the_batch=lambda: fit(mlp(nn.LogSoftmax(0)), loss=F.nll_loss),
     softmax_over_the_batch_for_mse=lambda: fit(mlp(nn.Softmax(0)), loss=one_hot(F.mse_loss)),
+    targets_beyond_tanh=lambda: fit(
+        mlp(nn.Tanh()), sgd, lambda out, y: F.mse_loss(out, y[:, None].expand(-1, 10).float())
+    ),
+    targets_below_relu=lambda: fit(
+        mlp(nn.ReLU()), loss=one_hot(lambda out, y: F.mse_loss(out, y - 1))
+    ),
     every_pair=lambda: fit(mlp(nn.Linear(10, 1)), loss=lambda out, y: ((out - y) ** 2).mean()),
 )
 planted(
@@ -252,6 +258,9 @@ planted(
     constant=lambda: fit(initialised(mlp(), lambda w: nn.init.constant_(w, 0.01))),
     normal=lambda: fit(initialised(CNN(), nn.init.normal_)),
     normal_with_tanh=lambda: fit(initialised(mlp(act=nn.Tanh), nn.init.normal_), sgd),
+    growing_with_depth=lambda: fit(
+        initialised(mlp(depth=12), lambda w: nn.init.normal_(w, 0, 2.5 / w.shape[1] ** 0.5)), sgd
+    ),
     uniform=lambda: fit(initialised(mlp(), nn.init.uniform_), sgd),
     tiny=lambda: fit(initialised(mlp(depth=4), lambda w: nn.init.normal_(w, 0, 1e-3), 0), sgd),
 )
@@ -276,6 +285,12 @@ planted(
     sgd_at_1000=lambda: fit(mlp(), sgd, lr=1000),
     adam_at_1=lambda: fit(CNN(), lr=1),
     adam_at_half_with_tanh=lambda: fit(mlp(act=nn.Tanh), lr=0.5),
+    adam_at_a_fifth_for_an_autoencoder=lambda: fit(
+        mlp(nn.Linear(10, 196), nn.Sigmoid()),
+        loss=F.mse_loss,
+        data=[(x, x.flatten(1)) for x, _ in batches(60)],
+        lr=0.2,
+    ),
     regression_that_diverges=lambda: fit(
         nn.Linear(4, 1), sgd, F.mse_loss, [(3 * tg.randn(50, 4), tg.randn(50, 1))] * 60, lr=1
     ),
@@ -322,3 +337,16 @@ def test_the_first_finding_is_the_cause(name):
     findings = watched(program).diagnose()
     assert [finding.kind for finding in findings] == [kind]
     assert re.search(r"(programs|test_mistakes)\.py, line \d+: \S", findings[0].message)
+
+
+def test_a_schedule_that_ends_the_training_is_named():
+    def program():
+        optimizer = sgd(model := mlp(), 0.01)
+        schedule = optim.lr_scheduler.StepLR(optimizer, 1, 0.1)
+        for x, y in batches():
+            step(optimizer, F.cross_entropy(model(x), y))
+            schedule.step()
+
+    (finding,) = watched(program).diagnose()
+    assert finding.kind == "rate_too_low"
+    assert "fallen from 0.01. Is scheduler.step()" in finding.message

@@ -73,7 +73,7 @@ def test_the_record_holds_the_true_numbers():
     with viz.watch() as w:
         step(sgd(model, 0.01), loss := F.cross_entropy(model(x), y))
         with tg.no_grad():
-            (model(x).argmax(1) == y).sum()
+            (model.eval()(x).argmax(1) == y).sum()
     run, weight = only_run(w), model[0].weight.data
     first = run.layers[0]
     assert run.loss.values == pytest.approx([loss.item()]) and run.rate.values == [0.01]

@@ -9,7 +9,7 @@ from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.tensors.devices import on_host
 from tinygrad_cnn.viz.checks import scales
 from tinygrad_cnn.viz.checks.findings import Finding, Line, place
-from tinygrad_cnn.viz.checks.losses import loss_mismatch, source
+from tinygrad_cnn.viz.checks.losses import loss_mismatch, out_of_reach, source
 from tinygrad_cnn.viz.checks.names import Name, Names, Notes
 from tinygrad_cnn.viz.checks.samples import REARRANGES, Samples
 from tinygrad_cnn.viz.telling.phrases import quietly
@@ -71,6 +71,8 @@ class Inspector(Observer):
                 self._certain[node] = scales.same_start([start])
         elif finding := loss_mismatch(node, x, self._where):
             self._certain[node] = finding
+        elif op.name == "mse":
+            self._doubtful[node] = out_of_reach(node, on_host(args[1].array), self._where)
         elif samples and op.name in ("cross_entropy", "nll"):
             self._certain[node] = samples.mixed_in(x.array.shape)
 

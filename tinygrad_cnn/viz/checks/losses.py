@@ -7,6 +7,7 @@ from typing import Any
 from tinygrad_cnn.engine import Node
 from tinygrad_cnn.engine.formulas.symbols import numeral
 from tinygrad_cnn.viz.checks.findings import Finding
+from tinygrad_cnn.viz.telling.phrases import span
 
 LOSSES = {"cross_entropy", "nll", "mse", "binary_cross_entropy", "binary_cross_entropy_with_logits"}
 _HANDS_ON = {"reshape", "cast", "clone", "contiguous", "index", "dropout", "to_cpu", "to_gpu"}
@@ -18,6 +19,7 @@ _SQUASHES = {
     "binary_cross_entropy_with_logits": ("sigmoid", {"softmax", "sigmoid"}),
     "sigmoid": ("sigmoid", {"sigmoid"}),
 }
+_RANGES = {"sigmoid": (0, 1), "tanh": (-1, 1), "relu": (0, math.inf)}
 
 
 def source(node: Node | None, skipped: set[str] = _HANDS_ON) -> Node | None:
@@ -37,6 +39,21 @@ def loss_mismatch(node: Node, given: Any, where: Callable[[Node], str]) -> Findi
     return Finding("loss_mismatch", "the loss gets the wrong input", message) if message else None
 
 
+def out_of_reach(node: Node, targets: Any, where: Callable[[Node], str]) -> Finding | None:
+    """A finding, if the model's last activation cannot give many of a loss's `targets`."""
+    if not (last := source(node.parents[0])) or last.name not in _RANGES:
+        return None
+    low, high = _RANGES[last.name]
+    if float(((targets < low - 0.5) | (targets > high + 0.5)).mean()) < 0.1:
+        return None
+    message = (
+        f"The targets of the loss ({where(node)}) go {span(targets)}, but the model ends with a "
+        f"{last.name} ({where(last)}), which only gives {low} to {high}. Remove the {last.name}, "
+        "or scale the targets."
+    )
+    return Finding("loss_mismatch", "the targets are out of reach", message)
+
+
 def _squashed_twice(node: Node, where: Callable[[Node], str]) -> str | None:
     own, unwanted = _SQUASHES.get(node.name, ("", set()))
     first = source(node.parents[0])
@@ -48,8 +65,9 @@ def _squashed_twice(node: Node, where: Callable[[Node], str]) -> str | None:
     shape = node.shapes[0] or ()
     axes = (1,) if node.name == "cross_entropy" else node.args[1] if own == "softmax" else ()
     others = math.prod(shape[axis] for axis in axes) - 1 if axes else 1
+    name = "cross_entropy or log_softmax" if node.name == "log_softmax" else node.name
     return (
-        f"{node.name} ({where(node)}) applies a {own} to the output of a {first.name} "
+        f"{name} ({where(node)}) applies a {own} to the output of a {first.name} "
         f"({where(first)}). So the model can never be more than {math.e / (math.e + others):.0%} "
         f"sure of an answer. Remove the {first.name}, and pass on the raw scores."
     )

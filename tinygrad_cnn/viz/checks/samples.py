@@ -52,7 +52,7 @@ class Samples(NamedTuple):
         line, old, new = self.reshaped
         message = (
             f"A reshape from {old} to {new} ({place(line)}) mixes the {self.count} samples of the "
-            "batch: a row then holds parts of several. Keep the batch as the first "
-            "axis, as x.flatten(1) does, and use permute, not view, to swap axes."
+            "batch: a row then holds parts of several. Keep the batch as the first axis at every "
+            "step, as x.flatten(1) does. Only permute swaps axes; view and reshape do not."
         )
         return Finding("mixed_batch", "samples are mixed", message)

@@ -37,7 +37,7 @@ def input_scale(x: Array, layer: str, line: Line) -> Finding | None:
     if LARGE_INPUT < size < math.inf:
         cure = "Divide bytes by 255, as ToTensor does, or subtract the mean and divide by the std."
     elif 0 < width < NARROW_INPUT and x[0].size >= WIDE:
-        cure = "Check that they are not divided by 255 twice: ToTensor does it once."
+        cure = "ToTensor divides by 255. Do not divide again, nor give Normalize a std in bytes."
     else:
         return None
     message = (

@@ -56,6 +56,7 @@ class Model:
     run: Run | None = None  # the latest that trained it
     classes: int = 0  # if it is trained as a classifier
     training_lines: set[Line] = field(default_factory=set)  # where calls that trained it ran
+    batch: int = 0  # the fingerprint of the latest of them
     trained_with: Setup | None = None  # at its latest update in train() mode
     evaluated: bool = False  # since that update
     in_eval: int = 0  # updates in eval() mode since that one
@@ -208,6 +209,8 @@ class Calls:
             call.is_used, call.model.classes = True, call.classes
             call.model.training_lines.add(call.line)
         self.settle(at_end=False)
+        for call in trained:
+            call.model.batch = call.fingerprint
         return trained
 
     def settle(self, at_end: bool) -> None:
@@ -237,7 +240,7 @@ class Calls:
         is_mistake = model.evaluated and setup.carries_on(earlier) if earlier else is_new
         if is_mistake and model.in_eval >= REPEATS:
             message = (
-                f"{model.name} has been updated {model.in_eval} times in eval() mode "
+                f"{model.name} was updated at least {model.in_eval} times in eval() mode "
                 f"({place(call.line)}), so {call.resting} does not act as it should in training. "
                 "Call model.train() at the start of each epoch."
             )
@@ -249,7 +252,8 @@ def _is_undecided(call: Call) -> bool:
 
 
 def _evaluations(model: Model, scored: list[Call]) -> list[Call]:
-    """Leave out the training loop's own last call, which a `break` may cut short."""
+    """Leave out a second look at a training batch, and a last step that a `break` cut short."""
+    scored = [call for call in scored if call.fingerprint != model.batch or not call.training]
     if not model.training_lines:
         return [call for call in scored if not call.node]
     in_loop = [call for call in scored if call.node and call.line in model.training_lines]

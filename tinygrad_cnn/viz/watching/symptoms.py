@@ -55,7 +55,7 @@ def judge(run: Run, mistakes: list[Finding]) -> list[Finding]:
     fails = symptoms or too_high or starts_badly or _progress(run) > POOR
     suspects = [one for one in run.suspects if (is_slow if one.brief == "small weights" else fails)]
     has_own_reason = run.fault and not too_high and not _has_blown_up(run)  # as log(0) is
-    causes = [] if has_own_reason else suspects
+    causes = [] if has_own_reason else suspects or _large_start(run)
     causes = causes or too_high or ([] if symptoms else _rate_too_low(run))
     return [*causes, *symptoms, *_overfitting(run)]
 
@@ -87,6 +87,20 @@ def _trained(run: Run) -> list[Layer]:
     return [layer for layer in run.layers if layer.update]
 
 
+def _large_start(run: Run) -> list[Finding]:
+    """No rate is to blame for the loss that comes before the first update."""
+    if not (run.chance and run.loss.first > LEAP * run.chance):
+        return []
+    if not (run.fault or _progress(run) > POOR):
+        return []
+    message = (
+        f"Before any update the loss is {numeral(run.loss.first, 3)} ({place(run.line)}), where an "
+        f"even guess gives {numeral(run.chance, 3)}. The values explode from layer to layer. Use "
+        "smaller first weights, or batch norm."
+    )
+    return [Finding("bad_init", "the first scores are huge", message)]
+
+
 def _rate(run: Run, value: float) -> str:
     where = place(run.step_line or run.line)
     return f"The learning rate{f' of {numeral(value, 2)}' * bool(run.rate)} ({where})"
@@ -103,6 +117,7 @@ def _rate_too_high(run: Run, symptoms: list[Finding]) -> list[Finding]:
     spiked = (run.chance and progress > POOR) or (run.fault and run.contested <= 2)
     # Units that were alive at first, and were pushed out of their range:
     is_stuck = any(one.kind in ("dead_relu", "saturation") for one in symptoms)
+    is_stuck = is_stuck and not any(one.stuck.first > NEARLY_ALL for one in layers)
     harmed = is_stuck and any(one.stuck.recent > one.stuck.first + 0.3 for one in layers)
     widest = max((one.update.peak for one in layers if one.size >= MIN_WEIGHTS), default=0)
     signs = [
@@ -114,9 +129,10 @@ def _rate_too_high(run: Run, symptoms: list[Finding]) -> list[Finding]:
     ]
     if not any(signs):
         return []
+    update = next((size for size in worst.update.values if size > LARGE_UPDATE), update)
     message = (
         f"{_rate(run, run.rate.peak)} is too high. One step changed {worst.name} by "
-        f"{numeral(worst.update.peak, 2)} times its own size, where about 0.001 is usual. The loss "
+        f"{numeral(update, 2)} times its own size, where about 0.001 is usual. The loss "
         f"began at {numeral(loss.first, 3)}, reached {numeral(loss.peak, 3)} and ended at "
         f"{'NaN or inf' if run.fault else numeral(loss.recent, 3)}. "
         "Try a rate 10 or 100 times lower."
@@ -138,23 +154,30 @@ def _rate_too_low(run: Run) -> list[Finding]:
         limit = USUAL_UPDATE / 1000 * (0 <= run.rate.peak < 2e-5)
     if not fastest < limit or run.updates < MIN_STEPS:
         return []
+    cure = "Try a rate 100 times higher."
+    if run.rate.recent < run.rate.peak / 100:
+        cure = (
+            f"The rate has fallen from {numeral(run.rate.peak, 2)}. Is scheduler.step() called "
+            "after each batch, where it is meant for each epoch?"
+        )
     message = (
         f"{_rate(run, run.rate.recent)} is too low. A step changes no layer by more than "
         f"{numeral(fastest, 2)} of its size, where about 0.001 is usual, and in {run.steps:,} "
-        f"steps the loss went only from {numeral(run.loss.first, 3)} to "
-        f"{numeral(run.loss.recent, 3)}. Try a rate 100 times higher."
+        f"steps the loss went from {numeral(run.loss.first, 3)} to "
+        f"{numeral(run.loss.recent, 3)}. {cure}"
     )
     return [Finding("rate_too_low", "the rate is too low", message)]
 
 
 def _stuck_units(run: Run) -> Iterator[Finding]:
     """A network that learns can spare many units, and its last activation may well saturate."""
-    does_badly = _progress(run) > POOR
+    does_badly, is_unfinished = _progress(run) > POOR, _progress(run) > POOR / 2
     has_leapt = any(layer.update.peak > LARGE_UPDATE for layer in run.layers)
     for layer in run.layers:
         share, where = layer.stuck.recent, f"after {layer.name} ({place(layer.line)})"
         if len(layer.stuck) < 3 or not share > MOSTLY:
             continue
+        matters = is_unfinished and share > 0.99 if layer is run.layers[-1] else does_badly
         is_harmed = share > NEARLY_ALL or layer.stuck.first > MOSTLY or has_leapt
         if layer.activation == "relu" and ((does_badly and is_harmed) or share == 1):
             brief = f"{share:.0%} of the ReLUs after {layer.name} are dead"
@@ -163,7 +186,7 @@ def _stuck_units(run: Run) -> Iterator[Finding]:
                 "gradient. Check the layer's bias, lower the learning rate, or use LeakyReLU."
             )
             yield Finding("dead_relu", brief, message)
-        elif layer.activation != "relu" and does_badly and layer is not run.layers[-1]:
+        elif layer.activation != "relu" and matters:
             brief = f"{share:.0%} of the {layer.activation}s after {layer.name} are saturated"
             message = (
                 f"{share:.0%} of the {layer.activation}s {where} are at the curve's flat ends, "
@@ -187,11 +210,13 @@ def _gradient_sizes(run: Run) -> Iterator[Finding]:
     is_stuck = progress > STALLED and (len(run.layers) >= DEEP or run.steps > LONG_PLATEAU)
     limit = (10 if is_stuck else 1) / SIZE_FACTOR
     if progress > POOR and ratio < limit and len(run.layers) > 3:
+        flat = next((one for one in early if one.activation in ("sigmoid", "tanh")), None)
+        swap = f"ReLU in place of {flat.activation}, " if flat else ""
         message = (
             f"The gradient vanishes on its way back. {course}, so the first layers hardly learn. "
-            "Use ReLU with nn.init.kaiming_normal_, batch norm, or shortcuts."
+            f"Use {swap}nn.init.kaiming_normal_, batch norm, or shortcuts."
         )
-        yield Finding("vanishing", f"the gradient vanishes before {first.name}", message)
+        yield Finding("vanishing", f"the gradient vanishes towards {first.name}", message)
     if progress > POOR and ratio > SIZE_FACTOR / 10:
         message = (
             f"The gradient explodes on its way back. {course}. Use smaller first weights, "
@@ -233,9 +258,9 @@ def sorted_data(run: Run) -> Finding | None:
     if purity < chance + 0.25 or continued < max(0.6, chance + 0.2):
         return None
     message = (
-        f"The training data is sorted by class. On average {labels.commonest / labels.batches:.0%} "
-        f"of a batch has one label ({place(labels.line)}), although {len(shares)} classes have "
-        "come so far, so the model forgets each class as it learns the next. Pass shuffle=True to "
-        "the DataLoader."
+        f"The training data is sorted by class. The first {labels.batches} batches hold "
+        f"{len(shares)} classes, but on average {labels.commonest / labels.batches:.0%} of a batch "
+        f"has one label ({place(labels.line)}). The model forgets each class as it learns the "
+        "next. Pass shuffle=True to the DataLoader."
     )
     return Finding("sorted_data", "the data is sorted", message)

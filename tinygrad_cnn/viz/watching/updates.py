@@ -190,7 +190,7 @@ class Updates:
         if held:
             yield self._unchanged(held, f"No optimizer's step() changes them. {ORDER}")
         elif has_layer and self._orphans:
-            reason = "They are in no optimizer. Make it after the last change to the model."
+            reason = "They are in no optimizer. Make the optimizer after the model is complete."
             yield self._unchanged(left_out, reason)
         elif has_layer and not self._used:
             reason = "Call optimizer.step(), or update them in place, as in p -= lr * p.grad."
