@@ -15,7 +15,8 @@ import numba
 from llvmlite import ir
 from numba.extending import overload
 
-from tinygrad_cnn.kernels.fused.runtime.compiler import OPTIONS, inlined
+from tinygrad_cnn.kernels.fused.adapter import OPTIONS
+from tinygrad_cnn.kernels.fused.runtime.compiler import inlined
 from tinygrad_cnn.kernels.fused.simd.vectors import (
     FLOATS,
     INT,
@@ -49,6 +50,7 @@ def vectorised(definition: Callable[..., Any]) -> Any:
 
 @inlined
 def assign(target: Any, values: Any) -> Any:
+    """Stand in for a write to `target`: the caller stores what this returns."""
     return values
 
 
@@ -62,31 +64,37 @@ def _negative(x: Any) -> Any:
 
 @inlined
 def ones_like(x: Any) -> Any:
+    """1 in every lane."""
     return splat(1)
 
 
 @inlined
 def maximum(x: Any, floor: Any) -> Any:
+    """The larger of the two. NaN in x stays."""
     return select(x < floor, floor, x)
 
 
 @inlined
 def minimum(x: Any, ceiling: Any) -> Any:
+    """The smaller of the two. NaN in x stays."""
     return select(x > ceiling, ceiling, x)
 
 
 @inlined
 def clip(x: Any, low: Any, high: Any) -> Any:
+    """x, held between `low` and `high`."""
     return minimum(maximum(x, low), high)
 
 
 @inlined
 def abs(x: Any) -> Any:
+    """|x|."""
     return select(x < 0, -x, x)
 
 
 @instruction(Vector)
 def sqrt(emit: Emitter, x: Argument) -> Any:
+    """√x."""
     return emit.call(f"llvm.sqrt.v{LANES}f32", FLOATS, x.value)
 
 
@@ -108,25 +116,27 @@ def _polynomial(x: Any, coefficients: tuple[float, ...]) -> Any:
 
 @inlined
 def exp(x: Any) -> Any:
-    """eˣ = 2ⁿ · eʳ for a small r. Near the ends of float32's range it is 0 or infinite."""
-    held = clip(x, -87, 88)
+    """eˣ = 2ⁿ · eʳ for a small r. 2ⁿ comes in two halves, to reach the very ends of float32."""
+    held = select(x < -104, 0, minimum(x, 89))  # An underflow is slow, and masks are full of -inf.
     rounded = fma(held, 1 / math.log(2), _ROUNDER)
     n = rounded - _ROUNDER
     r = held - n * _LN2_HIGH - n * _LN2_LOW
-    power = fma(r, _polynomial(r, _EXPM1_OVER_X), 1) * _power_of_two(rounded)
-    return select(x < -87, 0, select(x > 88, math.inf, power))
+    half = fma(n, 0.5, _ROUNDER)
+    power = fma(r, _polynomial(r, _EXPM1_OVER_X), 1) * _power_of_two(half)
+    return select(x < -104, 0, power * _power_of_two(rounded - half + _ROUNDER))
 
 
 @inlined
 def expm1(x: Any) -> Any:
+    """eˣ - 1, accurate near 0 too."""
     return select(abs(x) < 0.35, x * _polynomial(x, _EXPM1_OVER_X), exp(x) - 1)
 
 
 @inlined
 def log1p(x: Any) -> Any:
     """log(1 + x) = 2 · atanh(x / (2 + x)). Only for x from 0 to 1."""
-    ratio = x / (2 + x)
-    return 2 * ratio * _polynomial(ratio * ratio, _ATANH_OVER_X)
+    twice = x / fma(x, 0.5, 1)
+    return twice * _polynomial(0.25 * twice * twice, _ATANH_OVER_X)
 
 
 @inlined
