@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 from typing import Any
 
+from tinygrad_cnn.engine.freeing import freed_in_a_loop
 from tinygrad_cnn.engine.op import Op, Operand
 from tinygrad_cnn.errors import GradientError
 from tinygrad_cnn.kernels.arrays import Array, Shape
@@ -16,6 +17,7 @@ OUT = -1  # stands for the op's result where an argument position is expected
 _steps = itertools.count()
 
 
+@freed_in_a_loop
 class Node:
     """The record of one value that needs a gradient. A leaf's node has no op and no parents.
 
