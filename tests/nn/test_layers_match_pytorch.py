@@ -3,6 +3,7 @@
 import inspect
 import operator
 import warnings
+from collections import OrderedDict
 
 import numpy as np
 import pytest
@@ -343,7 +344,10 @@ def test_initializers_and_utilities(like_pytorch, source):
 def test_printing(like_pytorch, source):
     def printed(lib):
         lib.manual_seed(0)
-        return repr(evaluate(lib, source))
+        value = evaluate(lib, source)
+        if isinstance(value, OrderedDict):  # Python's own way to print one changed in 3.12.
+            return f"OrderedDict({list(value.items())})"
+        return repr(value)
 
     like_pytorch(printed)
 

@@ -21,7 +21,7 @@ from tests.nn.support import (
 SCORES, OTHER, LABELS = normal(6, 4) * 3, normal(4, 6).T, labels(4, 6)
 MAPS, MAP_LABELS = normal(2, 4, 3, 5), labels(4, 2, 3, 5)
 CHANCES, WEIGHTS = chances(6, 4), chances(4)
-SOME_IGNORED = np.array([1, -100, 3, 3, -100, 0])
+SOME_IGNORED = np.array([1, -100, 3, 3, -100, 0], "i8")
 CERTAIN = np.array([0.0, 0, 1, 1]), np.array([0.0, 1, 0, 1])
 
 # R stands for the reduction. Class weights are constants, so they are detached.
@@ -48,9 +48,9 @@ LOSSES = [
             (f"{loss}(R)(x, y)", SCORES, SOME_IGNORED),
             (f"{loss}(R)(x, y)", SCORES, np.full(6, -100)),
             (f"{loss}(R)(x, y)", SCORES[:0], LABELS[:0]),
-            (f"{loss}(R)(x, y)", SCORES[0], np.array(2)),
+            (f"{loss}(R)(x, y)", SCORES[0], np.array(2, "i8")),
             (f"{loss}(R)(x, y)", MAPS, MAP_LABELS),
-            (f"{loss}(R)(x, y)", np.array([[0, -np.inf, 0], [1000, 0, -1000]]), np.array([0, 2])),
+            (f"{loss}(R)(x, y)", np.array([[0, -np.inf, 0], [1000, 0, -1000]]), np.int64([0, 2])),
             (f"{loss}(R, ignore_index=3)(x, y)", SCORES, SOME_IGNORED.clip(0)),
             (f"{loss}(z.detach(), R)(x, y)", SCORES, LABELS.astype("uint8"), WEIGHTS),
             (f"{loss}(z.detach(), R)(x, y)", SCORES, SOME_IGNORED, WEIGHTS),

@@ -96,12 +96,12 @@ def test_the_safetensors_library_reads_our_files_and_we_read_its(tmp_path, libra
 
 def test_saving_copies_nothing_and_loading_holds_one_copy(tmp_path):
     tensor, path = tg.ones(2**20, dtype=tg.uint8), tmp_path / "a"
-    for step, limit in [(lambda: tg.save(tensor, path), 0.1), (lambda: tg.load(path), 1.1)]:
+    for step, limit in [(lambda: tg.save(tensor, path), 0.09), (lambda: tg.load(path), 1.09)]:
         tracemalloc.start()
         step()
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        assert peak < limit * 2**20
+        assert peak < limit * 2**20 + io.DEFAULT_BUFFER_SIZE  # 128 kB a file from Python 3.14 on
 
 
 def test_what_is_not_a_binary_file():

@@ -16,7 +16,7 @@ INPUTS = {
     "z": np.array([[0, 0, 2, 2], [-1, 0, 3, 3], [1, 1, 1, -2]], "f4"),  # zeros and ties
     "w": np.array([np.nan, -np.inf, np.inf, 0, -1000, 1000, 1], "f4"),  # wild
     "e": np.zeros((0, 4), "f4"),
-    "i": np.array([[2, 0, 2, 1], [0, 1, 1, 2], [1, 2, 0, 0]]),
+    "i": np.array([[2, 0, 2, 1], [0, 1, 1, 2], [1, 2, 0, 0]], "i8"),
     "u": np.array([0, 7, 200, 255], "u1"),
     "b": np.array([True, False, True, True]),
 }
