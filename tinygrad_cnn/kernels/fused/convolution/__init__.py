@@ -13,20 +13,14 @@ from typing import Any
 import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array, Shape
+from tinygrad_cnn.kernels.fused.convolution import depthwise
 from tinygrad_cnn.kernels.fused.convolution.bands import map_bands, sum_bands
-from tinygrad_cnn.kernels.fused.convolution.depthwise import (
-    IMAGES,
-    OUTPUTS,
-    WEIGHTS,
-    depthwise_bands,
-)
 from tinygrad_cnn.kernels.fused.convolution.plans import Layer, Result, plan
 from tinygrad_cnn.kernels.fused.convolution.zeros import restore_zeros
 from tinygrad_cnn.kernels.fused.matmul import product
 from tinygrad_cnn.kernels.fused.runtime import buffers
 from tinygrad_cnn.kernels.fused.runtime.layout import batch_first, batch_last, readable
-from tinygrad_cnn.kernels.fused.runtime.threads import cut, pool_size
-from tinygrad_cnn.kernels.fused.simd.vectors import LANES
+from tinygrad_cnn.kernels.fused.runtime.threads import pool_size
 from tinygrad_cnn.kernels.geometry import Window
 
 
@@ -77,11 +71,10 @@ def _map(
     source, target = _grouped(batch_last(x), groups), _grouped(out, groups)
     for tasks in rounds:
         if layer.is_depthwise:
-            taps, count = points.reshape(1, groups, -1), len(tasks)
-            if backward:
-                depthwise_bands(count, tasks, IMAGES, target, writes, taps, offsets[0], source)
-            else:
-                depthwise_bands(count, tasks, OUTPUTS, source, reads, taps, offsets[0], target)
+            images, outputs = (target, source) if backward else (source, target)
+            unknown, sweep = (depthwise.IMAGES, writes) if backward else (depthwise.OUTPUTS, reads)
+            taps = points.reshape(1, groups, -1)
+            depthwise.bands(len(tasks), tasks, unknown, images, sweep, taps, offsets[0], outputs)
         else:
             filters = points.reshape(len(points), groups, len(weight) // groups, -1)
             operands = source, reads, filters, offsets.reshape(len(points), groups, -1), target
@@ -101,7 +94,8 @@ def _sum(layer: Layer, g: Array, x: Array, direct: bool = False) -> Array:
     upstream, images = _grouped(batch_last(g), groups), _grouped(batch_last(x), groups)
     if layer.is_depthwise:
         taps, no_bias = sums.reshape(parts, groups, -1), np.empty(0, np.float32)
-        depthwise_bands(len(tasks), tasks, WEIGHTS, images, x_sweep, taps, no_bias, upstream)
+        unknown = depthwise.WEIGHTS
+        depthwise.bands(len(tasks), tasks, unknown, images, x_sweep, taps, no_bias, upstream)
     else:
         sum_bands(len(tasks), tasks, upstream, g_sweep, images, x_sweep, sums)
     if to_points is None:
@@ -110,9 +104,7 @@ def _sum(layer: Layer, g: Array, x: Array, direct: bool = False) -> Array:
     if not math.isfinite(by_tap.sum()):
         return _sum(layer, g, x, direct=True)
     grad = readable(by_tap.T).reshape(filters, channels, -1)
-    sweep = plan("weight_grad", layer, pool_size(), True).input_sweep
-    room = sweep.most_runs(layer.sites(1))
-    restore_zeros(*cut(filters, grad[0].size * LANES), upstream, images, sweep, room, grad)
+    restore_zeros(grad, upstream, images, plan("weight_grad", layer, pool_size(), True).input_sweep)
     return grad.reshape(layer.weight_shape)
 
 

@@ -16,38 +16,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import lower_builtin, type_callable
 
-from tinygrad_cnn.kernels.fused.simd.emitter import (
-    FLOATS,
-    INT,
-    LANES,
-    Argument,
-    Emitter,
-    LanesType,
-    Mask,
-    Vector,
-    instruction,
-)
-
-# The operations below, and what a module needs to add one of its own.
-__all__ = [
-    "FLOATS",
-    "INT",
-    "LANES",
-    "Argument",
-    "Emitter",
-    "Vector",
-    "any_lane",
-    "fma",
-    "instruction",
-    "keep_rolled",
-    "load",
-    "only",
-    "prefetch",
-    "select",
-    "splat",
-    "store",
-    "total",
-]
+from tinygrad_cnn.kernels.fused.simd.emitter import Argument, Emitter, instruction
+from tinygrad_cnn.kernels.fused.simd.target import LANES, LanesType, Mask, Vector
 
 
 @instruction(Vector)
@@ -101,12 +71,6 @@ def select(emit: Emitter, mask: Argument, a: Argument, b: Argument) -> Any:
 def only(emit: Emitter, count: Argument, vector: Argument, other: Argument) -> Any:
     """The vector's first `count` lanes, then `other`."""
     return emit.builder.select(emit.first_lanes(count.value), vector.value, emit.vector(other))
-
-
-@instruction(types.boolean)
-def any_lane(emit: Emitter, mask: Argument) -> Any:
-    """Whether any lane is true."""
-    return emit.call(f"llvm.vector.reduce.or.v{LANES}i1", ir.IntType(1), mask.value)
 
 
 @instruction(types.float32)
