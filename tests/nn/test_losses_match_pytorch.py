@@ -46,7 +46,7 @@ LOSSES = [
             (f"{loss}(R)(x, y)", SCORES, LABELS),
             (f"{loss}(R)(x, y)", SCORES, LABELS.astype("uint8")),
             (f"{loss}(R)(x, y)", SCORES, SOME_IGNORED),
-            (f"{loss}(R)(x, y)", SCORES, np.full(6, -100)),
+            (f"{loss}(R)(x, y)", SCORES, np.full(6, -100, "i8")),
             (f"{loss}(R)(x, y)", SCORES[:0], LABELS[:0]),
             (f"{loss}(R)(x, y)", SCORES[0], np.array(2, "i8")),
             (f"{loss}(R)(x, y)", MAPS, MAP_LABELS),

@@ -10,6 +10,7 @@ import tinygrad_cnn as tg
 import tinygrad_cnn.nn.functional as F
 from tinygrad_cnn import nn, viz
 from tinygrad_cnn.kernels import loading
+from tinygrad_cnn.kernels.dispatch import use_kernels
 from tinygrad_cnn.vision import datasets, transforms
 
 LONG = 100_000
@@ -51,7 +52,7 @@ def test_the_fused_kernels_run_and_agree_with_numpy():
     _, fused = trained(3)
     assert "tinygrad_cnn.kernels.fused.convolution" in sys.modules and not loading.given_up
     tg.manual_seed(0)
-    with tg.use_kernels("numpy"):
+    with use_kernels("numpy"):
         assert trained(3)[1] == pytest.approx(fused, rel=1e-3)
 
 

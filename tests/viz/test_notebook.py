@@ -17,6 +17,7 @@ CELLS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:Proactor event loop")  # from pyzmq, on Windows
 def test_a_real_kernel_displays_each_picture(tmp_path, monkeypatch):
     pytest.importorskip("ipykernel", reason="needs ipykernel")
     jupyter = pytest.importorskip("jupyter_client", reason="needs jupyter_client")
