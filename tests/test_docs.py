@@ -10,7 +10,7 @@ import tinygrad_cnn as tg
 
 ROOT = Path(__file__).parent.parent
 PAGES = {
-    str(path.relative_to(ROOT)): path.read_text(encoding="utf-8")
+    path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")
     for path in [
         *sorted(ROOT.glob("*.md")),
         ROOT / "benchmarks/README.md",

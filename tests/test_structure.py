@@ -103,6 +103,6 @@ model = tg.nn.Sequential(tg.nn.Conv2d(1, 8, 3), tg.nn.ReLU(), tg.nn.MaxPool2d(2)
 loss = model(tg.randn(32, 1, 28, 28)).mean()
 loss.backward()
 tg.optim.Adam(model.parameters()).step()
-print(tg.viz.make_dot(loss).source)
+print(ascii(tg.viz.make_dot(loss).source))
 """
     assert "conv2d" in subprocess.check_output([sys.executable, "-c", script], text=True)

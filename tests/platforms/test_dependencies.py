@@ -51,11 +51,10 @@ def requirements(machine):
     _, _, abi, platforms, _ = MACHINES[machine]
     supported = list(tags.cpython_tags((3, int(abi[3:5])), [abi], platforms))
     setuptools, facts = mock.Mock(), markers.default_environment() | environment(machine)
-    with (
-        mock.patch.dict(sys.modules, setuptools=setuptools),
-        mock.patch.object(tags, "sys_tags", return_value=supported),
-        mock.patch.object(markers, "default_environment", facts.copy),
-    ):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(sys.modules, "setuptools", setuptools)
+        patch.setattr(tags, "sys_tags", supported.copy)
+        patch.setattr(markers, "default_environment", facts.copy)
         runpy.run_path(str(SETUP))
     given = setuptools.setup.call_args.kwargs
     extras = given["extras_require"]

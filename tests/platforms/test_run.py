@@ -24,7 +24,8 @@ if "install" in sys.argv:
     sys.exit(os.environ.get("FAIL"))
 """,
     "stand-ins/sitecustomize.py": """
-import os, sys, venv
+import os, signal, sys, venv
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 venv.EnvBuilder._setup_pip = lambda *args: None
 if os.path.basename(sys.executable) == os.environ.get("OLD"):
     sys.version_info, sys.version = (3, 9, 6), "3.9.6"
