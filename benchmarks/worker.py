@@ -1,7 +1,6 @@
 """One process of one library: `python -m benchmarks.worker JOB ARGUMENT...` prints JSON."""
 
 import json
-import resource
 import statistics
 import sys
 import time
@@ -84,6 +83,8 @@ def first_steps() -> float:
 
 
 def _peak_megabytes() -> float:
+    import resource  # Windows lacks it, and can still run the other jobs.
+
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
 

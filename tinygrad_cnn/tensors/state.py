@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, Generic, NamedTuple, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
 from weakref import WeakSet, WeakValueDictionary
 
 from numpy import ndarray  # quicker to reach than `np.ndarray`
 
 from tinygrad_cnn.engine import Node, Op, Operand, enable_grad
+from tinygrad_cnn.engine.freeing import freed_in_a_loop
 from tinygrad_cnn.errors import GradientError, InputError
 from tinygrad_cnn.kernels.arrays import Array, Shape
 from tinygrad_cnn.ops.shapes import reshape
@@ -40,7 +42,9 @@ class _Borrowed(Memory):
     version = property(lambda self: self.lender.version)
 
 
-class View(NamedTuple):
+@freed_in_a_loop
+@dataclass(slots=True, eq=False)
+class View:
     """How a view was derived from its `base`: this step, after the steps of `parent`."""
 
     base: Any
@@ -113,7 +117,7 @@ class State(Operand, Generic[TensorT]):
                 self._move_to(view.replay()[-1][2]._node)
         elif node and node.op and self.memory.version != view.version:
             raise GradientError("this view's base was edited and then given new .data; use clone()")
-        self._view = view._replace(base_node=view.base._node, version=self.memory.version)
+        self._view = replace(view, base_node=view.base._node, version=self.memory.version)
 
     def _move_to(self, node: Node | None) -> None:
         """Take a new place on the tape. `retain_grad` comes along."""

@@ -120,7 +120,8 @@ def test_ctrl_c_stops_a_loop_of_kernels_and_leaves_the_pool_working():
     try:
         with pytest.raises(KeyboardInterrupt):
             threading.Timer(0.02, signal.raise_signal, [signal.SIGINT]).start()
-            while time.monotonic() < deadline:
+            # In Python 3.13, Ctrl-C at the end of a `while` loop gets past the enclosing blocks.
+            for _ in iter(lambda: time.monotonic() < deadline, False):
                 each_runs_once(100)
     finally:
         signal.signal(signal.SIGINT, previous)

@@ -60,7 +60,7 @@ def _maximum(axes: int, input: Tensor, output_size: Any, return_indices: bool) -
     tiles, kernel = images.flatten(2)[:, :, places], (rows.shape[1], columns.shape[1])
     result = max_pool2d(tiles, kernel, return_indices=return_indices)
     if return_indices:  # as places in the image, not in the tiles
-        result = result[0], places.flatten()[result[1]]
+        result = result[0], places.flatten().long()[result[1]]
     return each_like_input(result, input, axes)
 
 

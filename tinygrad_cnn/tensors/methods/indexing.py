@@ -67,8 +67,10 @@ class Indexing(Slicing[TensorT]):
     def nonzero(self, *, as_tuple: bool = False) -> Any:
         """The positions of the non-zero elements: a row for each, or a tensor for each axis."""
         if as_tuple:
-            return tuple(self._wrap(axis.copy()) for axis in np.nonzero(np.atleast_1d(self.array)))
-        return self._wrap(np.argwhere(self.array))
+            return tuple(
+                self._wrap(i.astype(np.int64)) for i in np.atleast_1d(self.array).nonzero()
+            )
+        return self._wrap(np.argwhere(self.array)).long()
 
     def _below(self, diagonal: int) -> TensorT:
         if self.ndim < 2:

@@ -28,8 +28,8 @@ class Ordering(Indexing[TensorT]):
     def _position(self, op: Op, dim: int | None, keepdim: bool) -> TensorT:
         axis = axis_of(dim or 0, self.ndim)
         if dim is not None and self.ndim:
-            return op(self, axis, keepdim)
-        flat = op(self._wrap(self.array.ravel()), 0, False)
+            return op(self, axis, keepdim).long()  # NumPy gives int32 on 32-bit systems
+        flat = op(self._wrap(self.array.ravel()), 0, False).long()
         return flat.reshape((1,) * self.ndim) if keepdim else flat
 
     @numpy_spellings
@@ -71,7 +71,7 @@ class Ordering(Indexing[TensorT]):
         """The positions in sorted order. The sort is stable whether or not that is asked for."""
         if not self.ndim:
             return self.argmax(dim)
-        return discrete.argsort(self, axis_of(dim, self.ndim), descending)
+        return discrete.argsort(self, axis_of(dim, self.ndim), descending).long()
 
     @numpy_spellings
     def sort(self, dim: int = -1, descending: bool = False, stable: bool = False) -> Found[TensorT]:
@@ -87,7 +87,7 @@ class Ordering(Indexing[TensorT]):
         if not 0 <= k <= size:
             raise InputError(f"topk asks for k={k} of only {size} elements along dim {dim}")
         if 0 < k < size and size > SHORT_ROW:
-            order = discrete.argtop(self, axis_of(dim, self.ndim), k, largest)
+            order = discrete.argtop(self, axis_of(dim, self.ndim), k, largest).long()
         else:
             order = self.argsort(dim, largest)
             order = order.narrow(dim, 0, k).contiguous() if self.ndim else order
@@ -103,11 +103,14 @@ class Ordering(Indexing[TensorT]):
         """The distinct values, or slices along `dim`, in rising order."""
         axis = None if dim is None else axis_of(dim, self.ndim)
         found = np.unique(self.array, False, return_inverse, return_counts, axis, equal_nan=False)  # type: ignore[call-overload]
-        return tuple(map(self._wrap, found)) if isinstance(found, tuple) else self._wrap(found)
+        if isinstance(found, tuple):
+            return self._wrap(found[0]), *(self._wrap(part).long() for part in found[1:])
+        return self._wrap(found)
 
     def bincount(self, weights: TensorT | None = None, minlength: int = 0) -> TensorT:
         """How often each of 0, 1, 2, … occurs, or the sum of its `weights`."""
-        counts = self._wrap(np.bincount(self.array, getattr(weights, "array", None), minlength))
+        values = self.array.astype(np.intp, casting="same_kind", copy=False)
+        counts = self._wrap(np.bincount(values, getattr(weights, "array", None), minlength))
         if weights is None:
-            return counts
+            return counts.long()
         return counts.float() if weights.dtype is dtypes.float32 else counts.double()
