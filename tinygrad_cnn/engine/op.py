@@ -86,7 +86,9 @@ class Op:
         except (ValueError, TypeError, OverflowError) as error:
             given = [f"{a.dtype} of shape {a.shape}" for a in arrays if hasattr(a, "strides")]
             raise InputError(f"{self.name} cannot take {' and '.join(given)}: {error}") from None
-        out, extra = out if self.extra else (out, None)
+        extra = None
+        if self.extra:
+            out, extra = out
         if type(out) is not ndarray and isinstance(out, np.generic):
             out = np.asarray(out)
         if self.may_alias and any(may_overlap(out, array) for array in arrays):
@@ -105,7 +107,8 @@ class Op:
             values[self.names.index("position")] = position - last
             position = last
         rule = self.rule_at[position]
-        return rule.formula(*rule.pick(values))
+        wanted = rule.pick(values)
+        return rule.formula(wanted) if rule.reads_one else rule.formula(*wanted)
 
     def _one_for_each_parameter(self, given: Sequence[Any]) -> list[Any]:
         count = len(self.parameters) - bool(self.variadic)
@@ -135,9 +138,8 @@ class Rule:
         if twice := [name for name in wanted if op.names.count(name) > 1]:
             raise TypeError(f"{twice} has a meaning of its own in a rule; rename it in {op.name}")
         self.formula, self.reads = formula, set(wanted)
-        places = list(map(op.names.index, wanted))
-        alone = len(places) == 1  # `itemgetter` would then return the bare item
-        self.pick = itemgetter(slice(places[0], places[0] + 1)) if alone else itemgetter(*places)
+        self.pick = itemgetter(*map(op.names.index, wanted))
+        self.reads_one = len(wanted) == 1  # `pick` then gives that value, and no tuple
 
 
 def op(

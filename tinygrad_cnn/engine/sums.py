@@ -4,9 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy import ndarray  # quicker to reach than `np.ndarray`
 
 from tinygrad_cnn.engine.node import Node
-from tinygrad_cnn.engine.op import Operand, op
+from tinygrad_cnn.engine.op import op
 from tinygrad_cnn.errors import GradientError
 from tinygrad_cnn.kernels import elementwise
 from tinygrad_cnn.kernels.arrays import Array, Shape, array_module
@@ -17,7 +18,7 @@ def add(a: Any, b: Any) -> Any:
     """The sum of two gradients."""
     if type(a) is Parts or type(b) is Parts:
         return a.plus(b) if type(a) is Parts else b.plus(a)
-    return a + b if isinstance(a, Operand) else elementwise.add(a, b)
+    return elementwise.add(a, b) if type(a) is ndarray and a.size >= elementwise.LARGE else a + b
 
 
 def fitted(gradient: Any, parent: Node, node: Node) -> Any:
