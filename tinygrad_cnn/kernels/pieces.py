@@ -61,7 +61,8 @@ def _piece_by_piece(definition: Any, given: dict[str, Any], shape: Shape, most_w
         parts = result if isinstance(result, tuple) else [result]
         if not wholes:
             whole_shape = total_shape or (shape[0], parts[0].shape[1], *out_size)
-            wholes = [np.zeros_like(part, shape=whole_shape, order="C") for part in parts]
+            blank: Any = np.zeros_like if total_shape else np.empty_like
+            wholes = [blank(part, shape=whole_shape, order="C") for part in parts]
         for whole, part in zip(wholes, parts, strict=True):
             if total_shape:
                 whole[inputs if "input_shape" in given else ...] += part
