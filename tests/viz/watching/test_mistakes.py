@@ -168,6 +168,22 @@ def gan_that_detaches_for_both_players():
         step(makes, verdict(judge(fake), 1))
 
 
+@planted("cut_graph")
+def gan_that_detaches_for_the_wrong_player():
+    generator, judge, makes, judges = players()
+    for x, _ in batches(10):
+        fake = generator(tg.randn(32, 8))
+        step(judges, verdict(judge(x), 1) + verdict(judge(fake), 0))
+        step(makes, verdict(judge(fake.detach()), 1))
+
+
+@planted("cut_graph")
+def middle_layer_under_no_grad():
+    model = CNN()
+    model.fc1.forward = tg.no_grad()(model.fc1.forward)
+    fit(model)
+
+
 def one_hot(loss):
     return lambda out, y: loss(out, F.one_hot(y, 10).float())
 

@@ -158,6 +158,9 @@ def binary_cross_entropy(
         ("target", target.array, "scale it, and leave Normalize out of images that are targets"),
     ):
         if values.size and not (values.min() >= 0 and values.max() <= 1):
+            cure = (
+                "look for the NaN's source with viz.trace()" if (values != values).any() else cure
+            )
             raise InputError(
                 f"{name}: all elements of {role} should be between 0 and 1, but they go from "
                 f"{values.min():.4g} to {values.max():.4g}; {cure}"

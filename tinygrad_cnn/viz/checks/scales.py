@@ -35,7 +35,7 @@ def input_scale(x: Array, layer: str, line: Line) -> Finding | None:
     """A finding, if the data that a first layer gets is far from a size of 1."""
     size, width = rms(x), float(x.max() - x.min())
     if LARGE_INPUT < size < math.inf:
-        cure = "Divide bytes by 255, as ToTensor does, or subtract the mean and divide by the std."
+        cure = "Subtract their mean and divide by their std, or divide an image's bytes by 255."
     elif 0 < width < NARROW_INPUT and x[0].size >= WIDE:
         cure = "ToTensor divides by 255. Do not divide again, nor give Normalize a std in bytes."
     else:

@@ -20,7 +20,7 @@ _ROOT = "Keep its input above 0, as with x.clamp(min=1e-8)."
 # The ops that make a NaN or an inf from ordinary numbers, each with its cure.
 RISKY = {
     **dict.fromkeys(["sqrt", "rsqrt", "root", "pow", "power", "log1p", "log2", "log10"], _ROOT),
-    "log": f"{_ROOT} For probabilities, use log_softmax or a loss that takes raw scores.",
+    "log": f"For probabilities, use log_softmax or a loss that takes raw scores. {_ROOT}",
     "div": "Keep the divisor away from 0, as by adding 1e-8.",
     "exp": "Use softmax or logsumexp, which do not overflow.",
 }

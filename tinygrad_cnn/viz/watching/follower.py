@@ -100,6 +100,8 @@ class Follower(Listener):
             self.layers.computed(op, args, result, weight)
             if weight is not None:
                 self.weights.of(weight).is_layer = True
+                if not mode.grad_enabled and args[0]._node and args[0]._node.op:
+                    self.updates.taken(args[0]._node)
 
     @guarded
     def taken(self, tensor: Tensor, result: Any) -> None:

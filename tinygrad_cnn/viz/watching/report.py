@@ -9,7 +9,7 @@ from tinygrad_cnn.viz.checks.findings import Finding
 from tinygrad_cnn.viz.watching.record import Layer, Run, Series
 
 MAX_ROWS = 12
-NO_STEPS = "The watch saw no backward(). Train inside its `with` block, in the same thread."
+NO_STEPS = "The watch saw no backward(). It sees only its own thread, and only while it is open."
 
 
 def labelled(run: Run, most: int) -> dict[str, Layer]:

@@ -18,6 +18,7 @@ ORDER = [*CAUSES, *SYMPTOMS, "overfitting"]
 
 LONG_PLATEAU = 1500  # steps; some healthy networks begin with hundreds in which little happens
 MIN_STEPS = 15  # before a loss that has not fallen says anything
+RECOVERY = 50  # steps; a large network's loss may leap at first, and then fall
 POOR, STALLED = 0.5, 0.9  # the last loss, as a share of the first
 SPIKE, LEAP, BLOWN_UP = 3, 10, 100  # a later loss, as a multiple of the first
 # Updates, as a share of the weight:
@@ -68,7 +69,7 @@ def _progress(run: Run) -> float:
     if run.chance and start < POOR * run.chance:  # it was trained before
         start = run.chance
     values, end = run.loss.values, run.loss.recent
-    midway = float(np.median(values[len(values) * 2 // 5 : len(values) * 3 // 5]))
+    midway = float(np.median(values[len(values) * 2 // 5 : len(values) * 3 // 5 + 1]))
     is_on_its_way = end < STALLED * min(start, midway)
     return min(end / start, POOR) if is_on_its_way else end / start
 
@@ -120,9 +121,12 @@ def _rate_too_high(run: Run, symptoms: list[Finding]) -> list[Finding]:
     is_stuck = is_stuck and not any(one.stuck.first > NEARLY_ALL for one in layers)
     harmed = is_stuck and any(one.stuck.recent > one.stuck.first + 0.3 for one in layers)
     widest = max((one.update.peak for one in layers if one.size >= MIN_WEIGHTS), default=0)
+    had_time = run.fault or run.steps >= RECOVERY
     signs = [
         _has_blown_up(run) and update > LARGE_UPDATE,
-        spiked and rise > SPIKE and update > (BOLD_UPDATE if rise > LEAP else LARGE_UPDATE),
+        spiked
+        and rise > SPIKE
+        and update > (BOLD_UPDATE if rise > LEAP and had_time else LARGE_UPDATE),
         harmed and update > BOLD_UPDATE,
         run.chance and progress > STALLED and widest > HUGE_UPDATE,
         progress > POOR / 2 and widest > SPIKE * HUGE_UPDATE,
@@ -210,7 +214,7 @@ def _gradient_sizes(run: Run) -> Iterator[Finding]:
     is_stuck = progress > STALLED and (len(run.layers) >= DEEP or run.steps > LONG_PLATEAU)
     limit = (10 if is_stuck else 1) / SIZE_FACTOR
     if progress > POOR and ratio < limit and len(run.layers) > 3:
-        flat = next((one for one in early if one.activation in ("sigmoid", "tanh")), None)
+        flat = next((one for one in run.layers[:-1] if one.activation in ("sigmoid", "tanh")), None)
         swap = f"ReLU in place of {flat.activation}, " if flat else ""
         message = (
             f"The gradient vanishes on its way back. {course}, so the first layers hardly learn. "

@@ -147,12 +147,15 @@ class Updates:
         stepper.empty = stepper.empty + 1 if filled or stamps == stepper.stamps else 1
         stepper.stamps = stamps
         if stepper.empty >= REPEATS and not (cut and self.passes):
-            self._empty_steps(stepper, bool(filled), len(unreached) == len(held))
+            self._empty_steps(stepper, filled, len(unreached) == len(held))
 
-    def _empty_steps(self, stepper: Stepper, was_cleared: bool, never_reached: bool) -> None:
+    def _empty_steps(self, stepper: Stepper, cleared: list[Weight], never_reached: bool) -> None:
         kind, backward = "no_update", f"backward() ({place(self.line)})"
-        if was_cleared:
-            reason = f"The gradients are cleared between {backward} and step(). {ORDER}"
+        if cleared and set(cleared).isdisjoint(self.latest):
+            kind = "cut_graph"
+            reason = f"The {backward} before it does not reach its weights. Look for a detach()."
+        elif cleared:
+            reason = f"The gradients are cleared between {backward} and the next step(). {ORDER}"
         elif not never_reached:
             return  # it rests, as one player of a GAN may
         elif not self.passes:
@@ -225,6 +228,6 @@ def _cut_graph(cut: list[Weight], stepper: Stepper) -> Finding:
     message = (
         f"{listing(_names(cut))} got no gradient in {stepper.steps} steps of their optimizer, "
         f"because their result leaves the tape ({place(cut[0].cut)}). Remove the detach(), .data, "
-        "item(), NumPy or tensor(...) between them and the loss."
+        "item(), no_grad(), NumPy or tensor(...) between them and the loss."
     )
     return Finding("cut_graph", "the graph is cut", message)
