@@ -175,7 +175,7 @@ GROUPS = {
     "other": Group("Small and large work", 1, partial(timed_steps, "other", seconds=0.2)),
     "numpy": Group(
         "Training step, NumPy definitions only",
-        0.8,
+        0.5,
         partial(timed_steps, "train", sides=(OUR_DEFINITIONS, PYTORCH)),
     ),
     "sweep": Group("Every other op", 1, partial(timed_steps, "sweep", seconds=0.015)),

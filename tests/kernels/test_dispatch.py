@@ -137,6 +137,7 @@ def test_importing_allocates_no_large_block():
     """Freeing one would change how glibc's malloc treats the whole process."""
     script = (
         "import numpy, tracemalloc; tracemalloc.start(); import tinygrad_cnn; "
+        "assert not tinygrad_cnn.kernels.arrays.reuse_freed_memory.cache_info().currsize; "
         "now, peak = tracemalloc.get_traced_memory(); print(peak - now)"
     )
     assert int(subprocess.check_output([sys.executable, "-c", script])) < 8 << 20

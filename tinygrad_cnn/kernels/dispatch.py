@@ -12,6 +12,7 @@ from typing import Any, TypeVar, overload
 import numpy as np
 
 from tinygrad_cnn.kernels import loading
+from tinygrad_cnn.kernels.arrays import reuse_freed_memory
 from tinygrad_cnn.kernels.options import settings
 from tinygrad_cnn.kernels.options import use_kernels as use_kernels
 
@@ -78,6 +79,7 @@ def _all_float32(args: tuple[Any, ...]) -> bool:
 @functools.cache
 def _form(folder: str, definition: Kernel) -> Kernel:
     """Return the namesake of `definition` in `folder` or, if none can run, the definition."""
+    reuse_freed_memory()  # Large work has begun, and NumPy will do a part of it.
     package, _, module = definition.__module__.rpartition(".")
     find = loading.find_fused if folder == "fused" else loading.find
     return find(f"{package}.{folder}.{module}", definition.__name__) or definition

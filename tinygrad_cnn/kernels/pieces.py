@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from tinygrad_cnn.kernels.arrays import Shape
+from tinygrad_cnn.kernels.arrays import Shape, reuse_freed_memory
 from tinygrad_cnn.kernels.geometry import Window
 
 Definition = TypeVar("Definition", bound=Callable[..., Any])
@@ -51,7 +51,7 @@ def _piece_by_piece(definition: Any, given: dict[str, Any], shape: Shape, most_w
     total_shape = given.get("input_shape") or given.get("weight_shape")
     out_size = given["window"].output_size(*shape[2:])
     wholes: list[Any] = []
-    _reuse_freed_memory()
+    reuse_freed_memory()
     for inputs, outputs, window in _pieces(shape, given["window"], most_windows):
         cuts = {"x": inputs, "g": outputs, "upstream": outputs, "winners": outputs}
         piece = {name: given[name][cuts[name]] for name in cuts.keys() & given.keys()}
@@ -69,16 +69,6 @@ def _piece_by_piece(definition: Any, given: dict[str, Any], shape: Shape, most_w
             else:
                 whole[outputs] = part
     return tuple(wholes) if len(wholes) > 1 else wholes[0]
-
-
-@functools.cache
-def _reuse_freed_memory() -> None:
-    """Spare each piece its page faults, which cost a third of a step. Done once, when first needed.
-
-    glibc gives large freed blocks back to the system. After one block of this size, it keeps up to
-    twice that for reuse (mallopt(3), M_MMAP_THRESHOLD). The block itself is never touched.
-    """
-    np.empty(31 << 20, np.uint8)
 
 
 def _pieces(shape: Shape, window: Window, most_windows: int) -> Iterator[Piece]:
