@@ -36,9 +36,10 @@ def walk(
 
         values = node.saved_values(upstream)
         for position, parent in enumerate(node.parents):
-            # The chain rule: upstream gradient × local derivative.
-            gradient = node.op.gradient(position, values) if parent in useful else None
-            if parent is None or gradient is None:
+            if parent is None or parent not in useful:
+                continue
+            gradient = node.op.gradient(position, values)  # the chain rule: upstream × local
+            if gradient is None:
                 continue
             gradient = fitted(gradient, parent, node)
             for observer in observers:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 from typing import Any
 
+from numpy import ndarray
+
 from tinygrad_cnn.engine.freeing import freed_in_a_loop
 from tinygrad_cnn.engine.op import Op, Operand
 from tinygrad_cnn.errors import GradientError
@@ -76,8 +78,8 @@ class Node:
                     "modified by an inplace operation or an optimizer step. Call backward() "
                     "before the edit, or edit a clone()."
                 )
-        if isinstance(upstream, Operand):  # create_graph=True: the rules are to be recorded too
-            return self._as_tensors(upstream)
+        if type(upstream) is not ndarray and isinstance(upstream, Operand):
+            return self._as_tensors(upstream)  # create_graph=True: the rules are recorded too
         shapes = self.shapes if self.op.reads_shapes else ()
         return self.op.values(upstream, self.out, self.extra, self.args, shapes)
 
