@@ -1,5 +1,6 @@
 """Stops the backward pass at the first NaN, and says which line's op made it."""
 
+import sys
 import traceback
 from pathlib import Path
 from typing import Any
@@ -11,13 +12,15 @@ from tinygrad_cnn.engine import Node, Observer, Op, mode
 from tinygrad_cnn.engine.sums import whole
 from tinygrad_cnn.errors import GradientError
 
-_PACKAGE = str(Path(__file__).parent.parent / "_")[:-1]
+_OURS = tuple(
+    str(folder / "_")[:-1] for folder in (Path(__file__).parents[1], Path(np.__path__[0]))
+)
 
 
 def source_line() -> tuple[str, int]:
-    """The file and line, outside this package, that led to the current call."""
-    for frame, line in traceback.walk_stack(None):
-        if not frame.f_code.co_filename.startswith(_PACKAGE):
+    """The file and line, outside this package and NumPy, that led to the current call."""
+    for frame, line in traceback.walk_stack(sys._getframe()):
+        if not frame.f_code.co_filename.startswith(_OURS):
             return frame.f_code.co_filename, line
     return "<unknown>", 0
 

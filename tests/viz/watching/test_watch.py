@@ -120,6 +120,7 @@ def test_no_model_or_activation_is_kept_alive():
         assert not any(reference() is not None for reference in references)
 
 
+@pytest.mark.skipif("t" in getattr(sys, "abiflags", ""), reason="this Python frees memory late")
 def test_short_lived_models_take_no_more_and_more_memory():
     def memory_after(count):
         for _ in range(count):
