@@ -13,7 +13,8 @@ def last():
     print(type(pickle.loads(pickle.dumps(Point()))) is Point, ascii(sys.argv))
 
 atexit.register(last)
-print(ascii([sys.argv, sys.path, __name__, __file__, __doc__, __package__, __cached__, input()]))
+print(ascii([sys.argv, sys.path, __name__, __file__, __doc__, __package__, input()]))
+print(ascii(globals().get('__cached__')))
 print(vars(__main__) is globals(), sorted(globals()), type(__loader__), type(__builtins__))
 print(__spec__ and __spec__.name)
 '''

@@ -18,9 +18,11 @@ def run(target: str, arguments: list[str], is_module: bool) -> None:
     functions end, and gives the script a relative `__file__`.
     """
     names = vars(sys.modules["__main__"])
+    blank = dict.fromkeys(["__doc__", "__package__", "__spec__", "__cached__"])
+    blank["__annotations__"] = {}
+    blank = {name: blank[name] for name in blank if name in names}  # newer Pythons have fewer
     names.clear()
-    names.update(dict.fromkeys(["__doc__", "__package__", "__spec__", "__cached__"]))
-    names.update(__name__="__main__", __builtins__=builtins, __annotations__={})
+    names.update(blank, __name__="__main__", __builtins__=builtins)
     sys.argv[:] = ["-m" if is_module else target, *arguments]
     run_as_main = runpy._run_module_as_main  # type: ignore[attr-defined]  # `python -m` calls it
     # On Windows, Python tidies the path and follows no links. Elsewhere it does the opposite.
