@@ -1,8 +1,8 @@
 """Stops the backward pass at the first NaN, and says which line's op made it."""
 
 import sys
-import traceback
 from pathlib import Path
+from types import FrameType
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -17,12 +17,18 @@ _OURS = tuple(
 )
 
 
+def user_frame() -> FrameType:
+    """The innermost call that is outside this package and NumPy, or else the outermost."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_code.co_filename.startswith(_OURS):
+        frame = frame.f_back
+    return frame
+
+
 def source_line() -> tuple[str, int]:
-    """The file and line, outside this package and NumPy, that led to the current call."""
-    for frame, line in traceback.walk_stack(sys._getframe()):
-        if not frame.f_code.co_filename.startswith(_OURS):
-            return frame.f_code.co_filename, line
-    return "<unknown>", 0
+    """The user's file and line that led to the current call."""
+    frame = user_frame()
+    return frame.f_code.co_filename, frame.f_lineno
 
 
 class _Detector(Observer):

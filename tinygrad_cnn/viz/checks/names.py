@@ -4,6 +4,7 @@ import sys
 import weakref
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from tinygrad_cnn.autograd.anomaly import user_frame
 from tinygrad_cnn.nn import Module
 
 Note = TypeVar("Note")
@@ -64,19 +65,12 @@ class Names(Notes[Name]):
         return str(self.get(tensor) or f"the tensor of shape {tensor.array.shape}")
 
     def _adopt(self, model: Module) -> None:
-        variables = (name for name, held in _user_frame().f_globals.items() if held is model)
+        variables = (name for name, held in user_frame().f_globals.items() if held is model)
         title = next((name for name in variables if name[0] != "_"), type(model).__name__)
         for path, module in Module.named_modules(model):
             self[module] = Name(title, path)
             for name, parameter in Module.named_parameters(module, path, recurse=False):
                 self[parameter] = Name(title, name)
-
-
-def _user_frame() -> Any:
-    frame = sys._getframe()
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("tinygrad_cnn."):
-        frame = frame.f_back
-    return frame
 
 
 def caller(method: str | None = None) -> Module | None:
