@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks import families
 from benchmarks.library import F, torch
 from benchmarks.networks import NETWORKS
 
@@ -22,10 +23,14 @@ def prepared(name: str, batch: int | None = None, side: int | None = None) -> tu
     images = torch.randn(batch or usual_batch, channels, side or height, side or width)
     with torch.no_grad():
         model(images[:1])  # gives lazy layers their size
-    if os.environ.get("BENCHMARK_CHANNELS_LAST"):
+    return *laid_out(model, images), torch.randint(10, (len(images),))
+
+
+def laid_out(model: Any, images: Any) -> tuple[Any, Any]:
+    if os.environ.get("BENCHMARK_CHANNELS_LAST") and images.ndim == 4:
         model = model.to(memory_format=torch.channels_last)
         images = images.contiguous(memory_format=torch.channels_last)
-    return model, images, torch.randint(10, (len(images),))
+    return model, images
 
 
 def trainer(model: Any, adam: bool = False, lr: float = 1e-5) -> Callable[[Any, Any], float]:
@@ -48,6 +53,21 @@ def trainer(model: Any, adam: bool = False, lr: float = 1e-5) -> Callable[[Any, 
 def train(name: str, batch: int | None = None, side: int | None = None, adam: bool = False) -> Step:
     model, images, labels = prepared(name, batch, side)
     return partial(trainer(model, adam), images, labels)
+
+
+def train_family(name: str, size: families.Size) -> Step:
+    model, images, criterion = families.prepared(name, size)
+    model, images = laid_out(model, images)
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5)
+
+    def step() -> float:
+        optimizer.zero_grad()
+        loss = criterion(model(images))
+        loss.backward()
+        optimizer.step()
+        return loss.item()
+
+    return step
 
 
 def infer(name: str, batch: int) -> Step:
@@ -81,6 +101,11 @@ def train_on_one_thread(name: str) -> Step:
 
 CASES: dict[str, dict[str, Callable[[], Step]]] = {
     "train": {name: partial(train, name) for name in NAMED},
+    "families": {
+        f"{name}, {size}": partial(train_family, name, getattr(family, size))
+        for name, family in families.FAMILIES.items()
+        for size in ("small", "large")
+    },
     "varied": {
         "batch norm and residual blocks": partial(train, "residual"),
         "stride 2": partial(train, "strided"),
