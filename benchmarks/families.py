@@ -128,28 +128,46 @@ def densenet(w: int) -> Any:
     return nn.Sequential(*layers, nn.BatchNorm2d(n), nn.ReLU(inplace=True), head(n, 10))
 
 
-def _inverted(w: int, sizes: tuple[int, ...], activation: Any, squeeze: bool) -> Any:
-    widths = [w, w, 3 * w // 2, 3 * w // 2, 2 * w, 2 * w]
-    layers = [unit(3, w, 3, activation=activation)]
-    for (inputs, outputs), size in zip(pairwise(widths), sizes, strict=True):
-        n, stride = inputs * (1 if len(layers) == 1 else 6), 1 if inputs == outputs else 2
-        body = [unit(inputs, n, 1, activation=activation)] if n > inputs else []
-        body.append(unit(n, n, size, stride, groups=n, activation=activation))
-        if squeeze:
-            narrow = nn.AdaptiveAvgPool2d(1), nn.Conv2d(n, inputs // 4, 1), nn.SiLU(inplace=True)
-            body.append(Gate(*narrow, nn.Conv2d(inputs // 4, n, 1), nn.Sigmoid()))
-        layers.append((Skip if stride == 1 else nn.Sequential)(*body, conv_norm(n, outputs, 1)))
-    return nn.Sequential(*layers, unit(2 * w, 8 * w, 1, activation=activation), head(8 * w, 10))
+def inverted(inputs: int, outputs: int, growth: int, size: int, stride: int, gated: bool) -> Any:
+    """MobileNetV2's block, or if `gated` EfficientNet's."""
+    n, activation = inputs * growth, nn.SiLU if gated else nn.ReLU6
+    body = [unit(inputs, n, 1, activation=activation)] if growth > 1 else []
+    body.append(unit(n, n, size, stride, groups=n, activation=activation))
+    if gated:
+        narrow = nn.AdaptiveAvgPool2d(1), nn.Conv2d(n, inputs // 4, 1), nn.SiLU(inplace=True)
+        body.append(Gate(*narrow, nn.Conv2d(inputs // 4, n, 1), nn.Sigmoid()))
+    block = Skip if stride == 1 and inputs == outputs else nn.Sequential
+    return block(*body, conv_norm(n, outputs, 1))
 
 
-def mobilenet(w: int) -> Any:
+def mobilenet(w: int, sizes: tuple[int, ...] = (3,) * 5, gated: bool = False) -> Any:
     """MobileNetV2: Sandler and others, 2018."""
-    return _inverted(w, (3, 3, 3, 3, 3), nn.ReLU6, squeeze=False)
+    widths, activation = (
+        [w, w, 3 * w // 2, 3 * w // 2, 2 * w, 2 * w],
+        nn.SiLU if gated else nn.ReLU6,
+    )
+    layers = [unit(3, w, 3, activation=activation)]
+    for (inputs, outputs), growth, size in zip(
+        pairwise(widths), (1, 6, 6, 6, 6), sizes, strict=True
+    ):
+        layers.append(inverted(inputs, outputs, growth, size, 1 + (outputs > inputs), gated))
+    return nn.Sequential(*layers, unit(2 * w, 8 * w, 1, activation=activation), head(8 * w, 10))
 
 
 def efficientnet(w: int) -> Any:
     """Tan and Le, 2019."""
-    return _inverted(w, (3, 3, 3, 5, 5), nn.SiLU, squeeze=True)
+    return mobilenet(w, (3, 3, 3, 5, 5), gated=True)
+
+
+def whole_mobilenet() -> Any:
+    """MobileNetV2 at its published size."""
+    layers, inputs = [unit(3, 32, 3, 2, activation=nn.ReLU6), inverted(32, 16, 1, 3, 1, False)], 16
+    stages = (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1)
+    for outputs, blocks, stride in stages:
+        layers.append(inverted(inputs, outputs, 6, 3, stride, False))
+        layers += [inverted(outputs, outputs, 6, 3, 1, False) for _ in range(blocks - 1)]
+        inputs = outputs
+    return nn.Sequential(*layers, unit(320, 1280, 1, activation=nn.ReLU6), head(1280, 1000))
 
 
 def convnext(w: int) -> Any:
@@ -173,7 +191,9 @@ def bottleneck(w: int) -> Any:
     layers, inputs = [unit(3, w, 3)], w
     for n, stride in (w, 1), (w, 1), (2 * w, 2), (2 * w, 1), (4 * w, 2), (4 * w, 1):
         block = Residual(1, 1)
-        block.body = nn.Sequential(unit(inputs, n, 1), unit(n, n, 3, stride), conv_norm(n, 4 * n, 1))
+        block.body = nn.Sequential(
+            unit(inputs, n, 1), unit(n, n, 3, stride), conv_norm(n, 4 * n, 1)
+        )
         if inputs != 4 * n:
             block.shortcut = conv_norm(inputs, 4 * n, 1, stride)
         layers, inputs = [*layers, block], 4 * n

@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks import families
 from benchmarks.library import F, torch
-from benchmarks.networks import NETWORKS
+from benchmarks.networks import NETWORKS, PHOTO, resnet18
 
 Step = Callable[[], Any]
 NAMED = "lenet", "simple", "two_block", "official"
@@ -76,6 +76,11 @@ def infer(name: str, batch: int) -> Step:
     return torch.no_grad()(lambda: model(images))
 
 
+def infer_photo(build: Callable[[], Any]) -> Step:
+    model, image = build().eval(), torch.randn(1, *PHOTO)
+    return torch.no_grad()(lambda: model(image))
+
+
 def chain() -> Step:
     start = torch.randn(8, requires_grad=True)
 
@@ -116,9 +121,13 @@ CASES: dict[str, dict[str, Callable[[], Step]]] = {
         "Adam and dropout": partial(train, "with_dropout", adam=True),
     },
     "inference": {name: partial(infer, name, 1000) for name in NAMED},
+    "photo": {
+        "ResNet-18": partial(infer_photo, resnet18),
+        "MobileNetV2": partial(infer_photo, families.whole_mobilenet),
+        "U-Net, 16 to 128 channels": partial(infer_photo, partial(families.unet, 16)),
+    },
     "other": {
         **{f"{name} inference, batch 1": partial(infer, name, 1) for name in NAMED},
-        "ResNet-18 inference, batch 1": partial(infer, "resnet18", 1),
         "ResNet-18 inference, batch 8": partial(infer, "resnet18", 8),
         "ResNet-18 training step, batch 4": partial(train, "resnet18", 4),
         "MLP training step": partial(train, "mlp"),

@@ -26,10 +26,13 @@ def both_ways(kernel, *args):
 @pytest.mark.parametrize("name", FORMULAS)
 def test_activation(name):
     kernel = getattr(activations, name)
-    settings = (0.5, 2.0)[: kernel.__wrapped__.__code__.co_argcount - 1]
+    arrays = (np.linspace(-1, 1, X.size, dtype=X.dtype).reshape(X.shape), X)[
+        -1 - ("grad" in name) :
+    ]
+    args = (*arrays, 0.5, 2.0)[: kernel.__wrapped__.__code__.co_argcount]
     # Those that subtract nearly equal numbers are accurate only next to 1, not next to themselves.
-    atol = 1e-6 if name in ("gelu", "gelu_slope", "silu_slope", "hardswish_slope") else 1e-35
-    np.testing.assert_allclose(*both_ways(kernel, X, *settings), rtol=2e-6, atol=atol, strict=True)
+    atol = 1e-6 if name in ("gelu", "gelu_grad", "silu_grad", "hardswish_grad") else 1e-35
+    np.testing.assert_allclose(*both_ways(kernel, *args), rtol=2e-6, atol=atol, strict=True)
 
 
 @pytest.mark.parametrize("axis", range(3))

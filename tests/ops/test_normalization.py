@@ -5,11 +5,15 @@ import tinygrad_cnn as tg
 from tests.kernels.layouts import normal
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.dispatch import use_kernels
-from tinygrad_cnn.kernels.normalization import channel_moments, channel_sum
+from tinygrad_cnn.kernels.normalization import Grouping, channel_sum, moments
 from tinygrad_cnn.nn import functional as F
 from tinygrad_cnn.ops.normalization import batch_norm, frozen_batch_norm
 
 EPS = 1e-3
+
+
+def channel_moments(x):
+    return moments(x, Grouping.by_channel(x.shape))
 
 
 def derivatives(library, function, shape, affine):
@@ -37,7 +41,9 @@ def test_three_orders_agree_with_the_formula_spelt_out(shape, frozen, affine):
     def ours(x, weight=None, bias=None):
         if frozen:
             return frozen_batch_norm(x, weight, bias, *running, EPS)
-        return batch_norm(x, weight, bias, *channel_moments(x.array), EPS)
+        return batch_norm(
+            x, weight, bias, *channel_moments(x.array), EPS, Grouping.by_channel(x.shape)
+        )
 
     def spelt_out(x, weight=None, bias=None):
         mean, var = x.mean(axes, keepdim=True), x.var(axes, correction=0, keepdim=True)
@@ -58,7 +64,10 @@ def test_values_near_ten_thousand_do_not_cancel(kernels, shape):
     exact, axes = x.astype(np.float64), (0, *range(2, len(shape)))
     with use_kernels(kernels):
         mean, var = channel_moments(x)
-        out, total = batch_norm(x, None, None, mean, var, 0.0), channel_sum(x)
+        out, total = (
+            batch_norm(x, None, None, mean, var, 0.0, Grouping.by_channel(x.shape)),
+            channel_sum(x),
+        )
     assert mean.dtype == var.dtype == out.dtype == total.dtype == np.float32
     np.testing.assert_allclose(total, exact.sum(axes), rtol=2e-7)
     np.testing.assert_allclose(mean, exact.mean(axes), rtol=1e-7)

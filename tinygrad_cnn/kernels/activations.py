@@ -1,6 +1,6 @@
-"""Activation functions and their slopes, element by element.
+"""Activation functions, and the gradient `g` times their slopes, element by element.
 
-The fused forms compile these very formulas, so each is a function of `x` and of plain numbers
+The fused forms compile these very formulas, so each is a function of arrays and of plain numbers
 that uses only operators and the functions in `fused/simd/lanes.py`.
 """
 
@@ -32,9 +32,9 @@ def leaky_relu(x: Array, leak: float) -> Array:
 
 
 @kernel
-def leaky_relu_slope(x: Array, leak: float) -> Array:
-    """1 above zero, and `leak` below."""
-    return np.where(x > 0, np.ones_like(x), leak)
+def leaky_relu_grad(g: Array, x: Array, leak: float) -> Array:
+    """g above zero, and leak · g below."""
+    return np.where(x > 0, g, leak * g)
 
 
 @kernel
@@ -44,9 +44,9 @@ def hardtanh(x: Array, low: float, high: float) -> Array:
 
 
 @kernel
-def hardtanh_slope(x: Array, low: float, high: float) -> Array:
-    """1 between low and high, and 0 outside."""
-    return np.where((x <= low) | (x >= high), 0, np.ones_like(x))
+def hardtanh_grad(g: Array, x: Array, low: float, high: float) -> Array:
+    """g between low and high, and 0 outside."""
+    return np.where((x <= low) | (x >= high), 0, g)
 
 
 @kernel
@@ -56,9 +56,9 @@ def hardswish(x: Array) -> Array:
 
 
 @kernel
-def hardswish_slope(x: Array) -> Array:
-    """0 up to −3, 1 from 3 on, and x / 3 + ½ between."""
-    return np.where(x <= -3, 0, np.where(x >= 3, 1, x / 3 + 0.5))
+def hardswish_grad(g: Array, x: Array) -> Array:
+    """g times 0 up to −3, 1 from 3 on, and x / 3 + ½ between."""
+    return g * np.where(x <= -3, 0, np.where(x >= 3, 1, x / 3 + 0.5))
 
 
 @kernel
@@ -68,9 +68,9 @@ def elu(x: Array, alpha: float) -> Array:
 
 
 @kernel
-def elu_slope(x: Array, alpha: float) -> Array:
-    """1 above zero, and alpha · eˣ below."""
-    return np.where(x > 0, 1, alpha * np.exp(x))
+def elu_grad(g: Array, x: Array, alpha: float) -> Array:
+    """g above zero, and g · alpha · eˣ below."""
+    return g * np.where(x > 0, 1, alpha * np.exp(x))
 
 
 @kernel
@@ -80,10 +80,10 @@ def silu(x: Array) -> Array:
 
 
 @kernel
-def silu_slope(x: Array) -> Array:
-    """σ(x) · (1 + x · (1 − σ(x)))."""
+def silu_grad(g: Array, x: Array) -> Array:
+    """g · σ(x) · (1 + x · (1 − σ(x)))."""
     share = 1 / (1 + np.exp(-x))
-    return share * (1 + x * (1 - share))
+    return g * (share * (1 + x * (1 - share)))
 
 
 @kernel
@@ -93,10 +93,10 @@ def gelu(x: Array) -> Array:
 
 
 @kernel
-def gelu_slope(x: Array) -> Array:
-    """Φ(x) + x · φ(x), where φ is the standard normal density."""
+def gelu_grad(g: Array, x: Array) -> Array:
+    """g · (Φ(x) + x · φ(x)), where φ is the standard normal density."""
     density = np.exp(-0.5 * x * x) / math.sqrt(2 * math.pi)
-    return 0.5 * (1 + special.erf(x * math.sqrt(0.5))) + x * density
+    return g * (0.5 * (1 + special.erf(x * math.sqrt(0.5))) + x * density)
 
 
 @kernel

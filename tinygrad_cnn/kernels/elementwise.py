@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_cnn.kernels.arrays import Array
+from tinygrad_cnn.kernels.arrays import Array, Shape
 from tinygrad_cnn.kernels.dispatch import SMALLEST_FUSED, kernel
 
 LARGE = 4096  # elements from which a quicker loop repays a slower start
@@ -40,6 +40,18 @@ def multiply(a: Any, b: Any) -> Array:
 def copy(x: Array) -> Array:
     """A copy in C order."""
     return x.copy(order="C")
+
+
+@kernel
+def reshape(x: Array, shape: Shape) -> Array:
+    """A view where there can be one, and otherwise a copy."""
+    return x.reshape(shape)
+
+
+@kernel(large=lambda first, axis, *others: first.size * (1 + len(others)) >= 4 * SMALLEST_FUSED)
+def concatenate(first: Array, axis: int, *others: Array) -> Array:
+    """Join the arrays along `axis`."""
+    return np.concatenate((first, *others), axis)
 
 
 def masked(x: Array, keep: Array) -> Array:

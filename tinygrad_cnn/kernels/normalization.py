@@ -1,8 +1,12 @@
-"""Batch normalization of (N, C, ...): each channel is shifted and scaled as a whole.
+"""Normalization: weight * x̂ + bias, where x̂ = (x - mean) / sqrt(var + eps).
 
-Throughout, x̂ = (x - mean) / sqrt(var + eps). The mean is always subtracted before anything is
-squared or scaled: for values near 10,000, mean(x²) - mean(x)² would cancel to noise.
+Batch, instance, group and layer norm differ only in their `Grouping`. The mean is always subtracted
+before anything is squared: for values near 10,000, mean(x²) - mean(x)² would cancel to noise.
 """
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,69 +14,90 @@ from tinygrad_cnn.kernels.arrays import Array, Shape
 from tinygrad_cnn.kernels.dispatch import kernel
 
 
-def other_axes(shape: Shape) -> tuple[int, ...]:
-    """Every axis but the channels'."""
-    return (0, *range(2, len(shape)))
+class Grouping(NamedTuple):
+    """Which elements share a mean and a variance, and which share a weight and a bias.
+
+    x is seen in the shape `view`, and the other two shapes broadcast against that.
+    """
+
+    view: Shape
+    statistics: Shape
+    affine: Shape
+
+    @staticmethod
+    @lru_cache(maxsize=256)
+    def by_channel(shape: Shape) -> "Grouping":
+        """Batch norm's: each channel of (N, C, ...) is one group."""
+        channels = (1, shape[1], *[1] * (len(shape) - 2))
+        return Grouping(shape, channels, channels)
+
+    def members(self) -> int:
+        """The elements in one group."""
+        return math.prod(self.view) // max(1, math.prod(self.statistics))
 
 
 @kernel
-def channel_moments(x: Array) -> tuple[Array, Array]:
-    """Return each channel's mean and biased variance, both (C,)."""
-    mean = _channel_mean(x)
-    return mean, _channel_mean(np.square(x - _along(mean, x)))
+def moments(x: Array, grouping: Grouping) -> tuple[Array, Array]:
+    """Each group's mean and biased variance, as flat arrays."""
+    x = x.reshape(grouping.view)
+    mean = _mean(x, grouping)
+    return mean.ravel(), _mean(np.square(x - mean), grouping).ravel()
+
+
+@kernel
+def normalize(
+    x: Array,
+    weight: Array | None,
+    bias: Array | None,
+    mean: Array | None,
+    var: Array,
+    eps: float,
+    grouping: Grouping,
+) -> Array:
+    """weight * x̂ + bias. A missing weight is 1; a missing bias or mean is 0."""
+    view, statistics, affine = grouping
+    centred = x.reshape(view) if mean is None else x.reshape(view) - mean.reshape(statistics)
+    scale = 1 if weight is None else weight.reshape(affine)
+    out = centred * (scale / np.sqrt(var + eps).reshape(statistics))
+    if bias is not None:
+        out += bias.reshape(affine)
+    return out.reshape(x.shape)
+
+
+@kernel
+def gradients(
+    upstream: Array,
+    x: Array,
+    weight: Array | None,
+    mean: Array,
+    var: Array,
+    eps: float,
+    grouping: Grouping,
+) -> tuple[Array, Array, Array]:
+    """The gradients of x, and as flat arrays those of the weight and the bias.
+
+    With g = upstream * weight, that of x is (g - mean(g) - x̂ * mean(g * x̂)) / sqrt(var + eps).
+    The two means are what flows back through the group's own mean and variance.
+    """
+    view, statistics, affine = grouping
+    std, g = np.sqrt(var + eps).reshape(statistics), upstream.reshape(view)
+    normal = (x.reshape(view) - mean.reshape(statistics)) / std
+    weight_grad, bias_grad = (_sum(terms, affine).astype(x.dtype) for terms in (g * normal, g))
+    g = g if weight is None else g * weight.reshape(affine)
+    x_grad = (g - _mean(g, grouping) - normal * _mean(g * normal, grouping)) / std
+    return x_grad.reshape(x.shape), weight_grad.ravel(), bias_grad.ravel()
 
 
 @kernel
 def channel_sum(x: Array) -> Array:
     """(N, C, ...) -> (C,)."""
-    return x.sum(other_axes(x.shape), np.float64).astype(x.dtype)
+    return x.sum((0, *range(2, x.ndim)), np.float64).astype(x.dtype)
 
 
-@kernel
-def batch_norm(
-    x: Array, weight: Array | None, bias: Array | None, mean: Array | None, var: Array, eps: float
-) -> Array:
-    """weight * x̂ + bias. A missing weight is 1; a missing bias or mean is 0."""
-    scale = _along(channel_scale(weight, var, eps), x)
-    out = (x if mean is None else x - _along(mean, x)) * scale
-    if bias is not None:
-        out += _along(bias, x)
-    return out
-
-
-@kernel
-def batch_norm_weight_grad(upstream: Array, x: Array, mean: Array, var: Array, eps: float) -> Array:
-    """Each channel's sum of upstream * x̂."""
-    return channel_sum(upstream * (x - _along(mean, x))) * channel_scale(None, var, eps)
-
-
-@kernel
-def batch_norm_input_grad(
-    upstream: Array, x: Array, weight: Array | None, mean: Array, var: Array, eps: float
-) -> Array:
-    """weight / sqrt(var + eps) * (upstream - mean(upstream) - x̂ * mean(upstream * x̂)).
-
-    The two means are what flows back through the batch's own mean and variance.
-    """
-    normal = batch_norm(x, None, None, mean, var, eps)
-    out = normal * _along(-_channel_mean(upstream * normal), x)
-    out += upstream
-    out -= _along(_channel_mean(upstream), x)
-    out *= _along(channel_scale(weight, var, eps), x)
-    return out
-
-
-def channel_scale(weight: Array | None, var: Array, eps: float) -> Array:
-    """weight / sqrt(var + eps)."""
-    return (1 if weight is None else weight) / np.sqrt(var + eps)
-
-
-def _channel_mean(x: Array) -> Array:
+def _sum(x: Array, shape: Shape) -> Array:
     # Across strides NumPy adds one by one, and a float32 total soon outgrows what it adds.
-    total = x.sum(other_axes(x.shape), np.float64)
-    return (total / max(1, x.size // max(1, total.size))).astype(x.dtype)
+    return x.sum(tuple([i for i, n in enumerate(shape) if n == 1]), np.float64, keepdims=True)
 
 
-def _along(values: Array, x: Array) -> Array:
-    """Shape (C,) so that it broadcasts along the channels of x."""
-    return values.reshape(values.shape + (1,) * (x.ndim - 2))
+def _mean(x: Array, grouping: Grouping) -> Array:
+    return (_sum(x, grouping.statistics) / max(1, grouping.members())).astype(x.dtype)

@@ -17,7 +17,7 @@ Widths = Sequence[tuple[int, int]]
 
 @op(x=lambda g, x_shape: reshape(g, x_shape), view=True)
 def reshape(x: Array, shape: Shape) -> Array:
-    return x.reshape(shape)
+    return x.reshape(shape) if x.size < elementwise.LARGE else elementwise.reshape(x, shape)
 
 
 @op(x=lambda g, axes: permute(g, tuple(map(axes.index, range(len(axes))))), view=True)
@@ -62,7 +62,7 @@ def _part(g: Any, axis: int, edges: tuple[int, ...], position: int) -> Any:
 @op(parts=_part)
 def cat(axis: int, edges: tuple[int, ...], *parts: Array) -> Array:
     """Join `parts` along `axis`, where part i lies from `edges[i]` to `edges[i + 1]`."""
-    return np.concatenate(parts, axis)
+    return elementwise.concatenate(parts[0], axis, *parts[1:])
 
 
 def joined(parts: Sequence[Any], axis: int) -> Any:

@@ -95,7 +95,9 @@ def _after(op: Op, settings: dict[str, Any], x: Tensor, shape: Shape, reach: Rea
 
     if family == "reductions" and "keepdim" in settings or name in ("softmax", "log_softmax"):
         mixed = settings["axes"]
-    elif name == "batch_norm":
+    elif name == "layer_norm":
+        mixed = [i for i, size in enumerate(settings["grouping"].statistics) if size == 1]
+    elif name in ("batch_norm", "group_norm", "instance_norm"):
         mixed = [0, *range(2, x.ndim)]
     elif name in ("linear", "matmul") and x is settings[op.parameter(0)]:
         mixed = [x.ndim - 1]

@@ -17,10 +17,9 @@ from tests.kernels.fused.sparsity import sparse, spiked
 from tests.kernels.layers import assert_close, cases, make_case, pairs
 from tests.kernels.layouts import LAYOUTS, normal
 from tinygrad_cnn.kernels import dispatch
-from tinygrad_cnn.kernels.convolution import conv2d_input_grad
 from tinygrad_cnn.kernels.fused import convolution, matmul
 from tinygrad_cnn.kernels.fused.adapter import FEATURES
-from tinygrad_cnn.kernels.fused.convolution import plans, windows, winograd
+from tinygrad_cnn.kernels.fused.convolution import plans, sweeps, winograd
 from tinygrad_cnn.kernels.fused.convolution.winograd import (
     CHOICES,
     FAST_3,
@@ -31,11 +30,10 @@ from tinygrad_cnn.kernels.fused.convolution.winograd import (
 from tinygrad_cnn.kernels.fused.runtime import buffers
 from tinygrad_cnn.kernels.geometry import Window
 
-BATCHES = [1, 2, 3, 7, 8, 16, 17, 35, 48]
+BATCHES = [1, 2, 3, 5, 7, 8, 16, 17, 35, 48, 75]
 GUARD, MARK = 256, 0xFF  # Four such bytes are a NaN.
 TOLERANCE = 3e-6
 ALGORITHMS = {name: a for name, a in vars(winograd).items() if isinstance(a, winograd.Algorithm)}
-ALGORITHMS = {name: a for name, a in ALGORITHMS.items() if a.kernel > 2}  # The rest are parts.
 layouts = st.sampled_from(list(LAYOUTS))
 each_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS.values(), ids=ALGORITHMS)
 
@@ -65,8 +63,8 @@ def guarded(array):
 
 
 @contextmanager
-def planning(**changes):
-    with mock.patch.multiple(plans, **changes):
+def planning(line=256, **changes):
+    with mock.patch.multiple(plans, **changes), mock.patch.object(sweeps, "SHORTEST_LINE", line):
         plans.plan.cache_clear()
         yield
     plans.plan.cache_clear()
@@ -108,41 +106,40 @@ def algorithms(case):
 
 # Small images get many bands and tasks too when these are lowered.
 cutting = st.fixed_dictionaries(
-    {"TASK_WORK": st.sampled_from([1, 2**20]), "LONGEST_BAND": st.sampled_from([32, 1024])}
+    {
+        "TASK_WORK": st.sampled_from([1, 2**20]),
+        "LONGEST_BAND": st.sampled_from([32, 100, 4096]),
+        "CHUNK": st.sampled_from([8, 512]),
+        "line": st.sampled_from([32, 256]),
+    }
 )
 
 
-@settings(max_examples=120)
-@given(cases(BATCHES, channels=[1, 2, 3, 7, 15]), cutting, st.sampled_from([1, 96]))
-def test_any_window(case, cuts, long_run):
-    with (
-        planning(cheapest=lambda *_: None, **cuts),
-        mock.patch.object(windows, "LONG_RUN", long_run),
-    ):
+@settings(max_examples=200)
+@given(cases(BATCHES, channels=[1, 2, 3, 7, 15]), cutting)
+def test_any_window(case, cuts):
+    with planning(cheapest=lambda *_: None, **cuts):
         check(case)
 
 
-@settings(max_examples=100)
-@given(cases([16, 35], channels=[1, 2]))
-def test_no_two_tasks_of_a_round_touch_the_same_pixel(case):
-    layer = plans.Layer(case.x.shape, case.weight.shape, case.window, case.groups)
-    with planning(TASK_WORK=1, LONGEST_BAND=32):
-        _, sweep, _, _, rounds = plans.plan("input_grad", layer, 1)
-    zeroed = np.zeros(sweep.length, int)
-    for tasks in rounds if len(rounds) > 1 else ():
-        owners, reached = np.zeros(sweep.length, int), np.zeros(sweep.length, bool)
-        for task in tasks[tasks["first_group"] == 0]:
-            g = np.zeros((1, 1, *layer.positions(1), len(case.x)))
-            g.flat[task["first_site"] : task["end_site"]] = 1
-            ones, shape = np.ones((1, 1, *case.window.kernel)), (len(case.x), 1, *sweep.size)
-            dx = conv2d_input_grad(np.moveaxis(g[0], -1, 0), ones, shape, case.window, 1)
-            touched = np.moveaxis(dx, 0, -1).ravel() > 0
-            reached |= touched
-            touched[task["first_zero"] : task["end_zero"]] = True
-            zeroed[task["first_zero"] : task["end_zero"]] += 1
-            owners += touched
-        assert owners.max() <= 1
-        assert (zeroed[reached] == 1).all()
+@settings(max_examples=60)
+@given(data=st.data())
+def test_a_task_writes_its_own_pixels_and_leaves_all_others_as_they_are(data):
+    algorithm = data.draw(st.sampled_from([None, None, *CHOICES["output"]]))
+    plain = st.tuples(cases(BATCHES, channels=[1, 2]), cutting)
+    case, changes = data.draw(forced(algorithm) if algorithm else plain)
+    real = convolution.map_bands
+
+    def one_at_a_time(count, plan, source, weights, bias, target, checks):
+        writers = np.zeros(len(target), int)
+        for task in range(count):
+            target[:] = np.nan
+            real(1, plan._replace(tasks=plan.tasks[task:]), source, weights, bias, target, checks)
+            writers += ~np.isnan(target)
+        assert (writers == 1).all()
+
+    with planning(**changes), mock.patch.object(convolution, "map_bands", one_at_a_time):
+        case.results(convolution)
 
 
 @settings(max_examples=50)
@@ -254,13 +251,15 @@ def test_layers_of_real_size_repeat_to_the_bit_on_any_number_of_threads(name):
 def test_a_value_that_is_not_finite_reaches_only_its_own_windows(name, array, value):
     case = make_case(*REAL_LAYERS[name])
     getattr(case, array)[3, 0, -1, -1] = value
-    check(case)
+    with dispatch.use_kernels("fused"), np.errstate(all="ignore"):
+        for got, expected in zip(case.results(), case.double().results(), strict=True):
+            assert_close(got, expected, TOLERANCE)
 
 
 @pytest.mark.parametrize("local", CHOICES["output"])
 def test_flat_regions_give_exact_ties_and_zeros(local):
     kernel, stride = local.kernel, local.stride
-    case = make_case((48, 32, 28, 28), 64, Window.of(kernel, stride), bias=False)
+    case = make_case((48, 64, 28, 28), 96, Window.of(kernel, stride), bias=False)
     assert algorithms(case)[0] is local
     case.x[:, :, : 4 * stride + kernel, : 6 * stride + kernel] = case.x[:, :, :1, :1].copy()
     case.x[:, :, 11 * stride :, 9 * stride :] = 0

@@ -29,6 +29,8 @@ from tinygrad_cnn.kernels.dispatch import _form, use_kernels
 from tinygrad_cnn.kernels.fused.adapter import FEATURES
 from tinygrad_cnn.kernels.fused.runtime import buffers, layout
 from tinygrad_cnn.kernels.geometry import Window
+from tinygrad_cnn.kernels.normalization import Grouping
+from tinygrad_cnn.nn.functional.normalization import _by_sample
 from tinygrad_cnn.nn.functional.pooling import check_window
 
 layouts = st.sampled_from(list(LAYOUTS))
@@ -74,7 +76,10 @@ def same_zeros(kernel, *args):
         got = kernel(*args)
     with use_kernels("numpy"), np.errstate(all="ignore"):
         expected = kernel(*args)
-    np.testing.assert_array_equal(np.equal(got, 0), np.equal(expected, 0), kernel.__name__)
+    for ours, theirs in (
+        zip(got, expected, strict=True) if type(got) is tuple else [(got, expected)]
+    ):
+        np.testing.assert_array_equal(ours == 0, theirs == 0, kernel.__name__)
     return expected
 
 
@@ -162,17 +167,40 @@ def test_a_window_with_more_elements_than_a_byte_can_number():
     agree(pooling.to_winners, out, winners, x.shape, window)
 
 
-@few
-@given(shapes, layouts, layouts, st.booleans())
-def test_normalization(shape, first, second, affine):
+@st.composite
+def groupings(draw, shape):
+    """The grouping of a batch, group, instance or layer norm."""
+    groups, kept = draw(st.sampled_from([1, 2, shape[1]])), draw(st.integers(1, len(shape) - 1))
+    layers = Grouping(shape, shape[:kept] + (1,) * len(shape[kept:]), (1,) * kept + shape[kept:])
+    by_sample = _by_sample(shape, 1 if shape[1] % groups else groups)
+    return draw(st.sampled_from([Grouping.by_channel(shape), by_sample, layers]))
+
+
+@settings(max_examples=150)
+@given(shapes | st.just((70, 4, 3, 90)), layouts, layouts, st.booleans(), st.data())
+def test_normalization(shape, first, second, affine, data):
     x, upstream = normal(shape, first), normal(shape, second, seed=1)
-    weight, bias = (normal(shape[1:2], second, seed) if affine else None for seed in (2, 3))
-    stats = (*agree(normalization.channel_moments, x, tolerance=1e-5), 0.1)
-    agree(normalization.channel_sum, upstream, tolerance=1e-4)
-    agree(normalization.batch_norm, x, weight, bias, *stats, tolerance=1e-5)
-    agree(normalization.batch_norm, x, weight, bias, None, *stats[1:], tolerance=1e-5)
-    agree(normalization.batch_norm_weight_grad, upstream, x, *stats, tolerance=1e-4)
-    agree(normalization.batch_norm_input_grad, upstream, x, weight, *stats, tolerance=1e-4)
+    grouping = data.draw(groupings(shape))
+    weight, bias = (normal(grouping.affine, second, seed) if affine else None for seed in (2, 3))
+    agree(normalization.moments, x + 30, grouping, tolerance=1e-5)
+    stats = (*agree(normalization.moments, x, grouping, tolerance=1e-5), 0.1, grouping)
+    if x.size > shape[1]:
+        agree(normalization.channel_sum, upstream, tolerance=1e-4)
+    agree(normalization.normalize, x, weight, bias, *stats, tolerance=1e-5)
+    agree(normalization.normalize, x, weight, bias, None, *stats[1:], tolerance=1e-5)
+    agree(normalization.gradients, upstream, x, weight, *stats, tolerance=1e-4)
+
+
+@few
+@given(shapes, layouts, layouts, st.integers(0, 3))
+def test_joining_and_reshaping(shape, first, second, axis):
+    a, b, axis = normal(shape, first), normal(shape, second, seed=1), axis % len(shape)
+    parts = a, b, b.take([0], axis)
+    with use_kernels("fused"):
+        joined, flat = elementwise.concatenate(a, axis, *parts[1:]), elementwise.reshape(a, (-1,))
+    np.testing.assert_array_equal(joined, np.concatenate(parts, axis), strict=True)
+    np.testing.assert_array_equal(flat, a.ravel(), strict=True)
+    assert np.shares_memory(flat, a) == np.shares_memory(a.reshape(-1), a)
 
 
 @few
@@ -217,12 +245,12 @@ def test_normalization_and_sums_keep_zeros_exact(shape, layout_name, data):
     x, g = (data.draw(sparse(normal(shape, layout_name, seed))) for seed in (0, 1))
     x[:, 0] = data.draw(st.sampled_from([0, 0.1, 1e4]))  # A flat channel has no variance at all.
     weight = data.draw(sparse(normal(shape[1:2])))
-    stats = (*same_zeros(normalization.channel_moments, x), 0.1)
+    channels = Grouping.by_channel(shape)
+    stats = (*same_zeros(normalization.moments, x, channels), 0.1, channels)
     same_zeros(normalization.channel_sum, g)
-    same_zeros(normalization.batch_norm, x, weight, None, *stats)
-    same_zeros(normalization.batch_norm, g, weight, None, None, *stats[1:])
-    same_zeros(normalization.batch_norm_weight_grad, g, x, *stats)
-    same_zeros(normalization.batch_norm_input_grad, g, x, weight, *stats)
+    same_zeros(normalization.normalize, x, weight, None, *stats)
+    same_zeros(normalization.normalize, g, weight, None, None, *stats[1:])
+    same_zeros(normalization.gradients, g, x, weight, *stats)
     same_zeros(sums.total, g, (0, 2), False)
     same_zeros(sums.running_total, g, 3)
     same_zeros(dropout.dropout, g, 0.3, 7)
@@ -236,9 +264,10 @@ def test_normalization_and_sums_keep_zeros_exact(shape, layout_name, data):
 )
 def test_activations_keep_zeros_exact(kernel):
     sizes = np.float32([0, 1e-30, 1e-8, 0.3, 1, 2, 3, 4, 10, 50, 87.5, 88.5, 95, 103, 105, 1e4])
-    numbers = len(inspect.signature(kernel).parameters) - 1
+    x, names = np.r_[sizes, -sizes], inspect.signature(kernel).parameters
+    arrays = (np.ones_like(x), x) if "g" in names else (x,)
     for settings_ in (0.0, 2.0), (0.5, 3.0):
-        same_zeros(kernel, np.r_[sizes, -sizes], *settings_[:numbers])
+        same_zeros(kernel, *arrays, *settings_[: len(names) - len(arrays)])
 
 
 def test_softmax_is_zero_only_where_float32_ends():

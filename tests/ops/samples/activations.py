@@ -10,15 +10,30 @@ SAMPLES = {
     activations.leaky_relu: [(X, 0.2)],
     activations.elu: [(X, 1.5)],
     activations.hardtanh: [(X, -1.0, 1.0)],
-    activations.leaky_relu_slope: [(X, 0.2)],
-    activations.elu_slope: [(X, 1.5)],
-    activations.hardtanh_slope: [(X, -1.0, 1.0)],
+    activations.leaky_relu_grad: [(X[::-1] + 0.3, X, 0.2)],
+    activations.elu_grad: [(X[::-1] + 0.3, X, 1.5)],
+    activations.hardtanh_grad: [(X[::-1] + 0.3, X, -1.0, 1.0)],
     activations.hardsigmoid: [(X,)],
     activations.hardswish: [(X,)],
-    activations.hardswish_slope: [(X,)],
+    activations.hardswish_grad: [
+        (
+            X[::-1] + 0.3,
+            X,
+        )
+    ],
     activations.silu: [(X,)],
-    activations.silu_slope: [(X,)],
+    activations.silu_grad: [
+        (
+            X[::-1] + 0.3,
+            X,
+        )
+    ],
     activations.gelu: [(X,)],
-    activations.gelu_slope: [(X,)],
+    activations.gelu_grad: [
+        (
+            X[::-1] + 0.3,
+            X,
+        )
+    ],
     activations.softplus: [(X,)],
 }

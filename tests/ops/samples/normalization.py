@@ -3,7 +3,7 @@
 import numpy as np
 
 import tinygrad_cnn as tg
-from tinygrad_cnn.kernels.normalization import channel_moments
+from tinygrad_cnn.kernels.normalization import Grouping, moments
 from tinygrad_cnn.ops import normalization
 
 normal = np.random.default_rng(0).standard_normal
@@ -18,7 +18,7 @@ class WithOwnMoments:
     def __call__(self, *args):
         x = args[self.op.parameters.index("x")]
         if tg.is_tensor(x):
-            args = (*args[:-3], *map(tg.wrap, channel_moments(x.array)), args[-1])
+            args = (*args[:-4], *map(tg.wrap, moments(x.array, args[-1])), *args[-2:])
         return self.op(*args)
 
     def __getattr__(self, name):
@@ -32,14 +32,31 @@ class WithOwnMoments:
 
 
 X, UPSTREAM, WEIGHT, BIAS = normal((2, 2, 3)), normal((2, 2, 3)), normal(2), normal(2)
-STATS = (*channel_moments(X), 0.01)
+CHANNELS = Grouping.by_channel(X.shape)
+MAPS = Grouping((2, 2, 1, 3), (2, 2, 1, 1), (1, 2, 1, 1))
+GROUPS = Grouping((2, 1, 2, 3), (2, 1, 1, 1), (1, 1, 2, 1))
+ROWS = Grouping(X.shape, (2, 2, 1), (1, 1, 3))
+
+
+def stats(grouping):
+    return *moments(X, grouping), 0.01, grouping
+
+
+FROZEN, KINDS = stats(CHANNELS)[:3], [stats(CHANNELS), stats(GROUPS)]
 
 SAMPLES = {
-    WithOwnMoments(normalization.batch_norm): [(X, WEIGHT, BIAS, *STATS), (X, None, None, *STATS)],
-    WithOwnMoments(normalization.batch_norm_weight_grad): [(UPSTREAM, X, *STATS)],
-    WithOwnMoments(normalization.batch_norm_input_grad): [(UPSTREAM, X, WEIGHT, *STATS)],
-    WithOwnMoments(normalization.inverse_std): [(X, *STATS)],
-    normalization.frozen_batch_norm: [(UPSTREAM, WEIGHT, BIAS, *STATS), (X, None, None, *STATS)],
-    normalization.frozen_weight_grad: [(UPSTREAM, X, *STATS)],
+    WithOwnMoments(normalization.batch_norm): [
+        (X, WEIGHT, BIAS, *stats(CHANNELS)),
+        (X, None, None, *stats(CHANNELS)),
+    ],
+    WithOwnMoments(normalization.instance_norm): [(X, WEIGHT, BIAS, *stats(MAPS))],
+    WithOwnMoments(normalization.group_norm): [(X, WEIGHT, BIAS, *stats(GROUPS))],
+    WithOwnMoments(normalization.layer_norm): [(X, normal(3), normal(3), *stats(ROWS))],
+    WithOwnMoments(normalization.norm_weight_grad): [(UPSTREAM, X, (2,), *s) for s in KINDS],
+    WithOwnMoments(normalization.norm_input_grad): [(UPSTREAM, X, WEIGHT, *s) for s in KINDS],
+    WithOwnMoments(normalization.inverse_std): [(X, *s) for s in KINDS],
+    normalization.affine_sum: [(X, (2,), GROUPS)],
+    normalization.frozen_batch_norm: [(UPSTREAM, WEIGHT, BIAS, *FROZEN), (X, None, None, *FROZEN)],
+    normalization.frozen_weight_grad: [(UPSTREAM, X, *FROZEN)],
     normalization.channel_sum: [(X,)],
 }

@@ -10,7 +10,7 @@ from tinygrad_cnn.kernels.fused.runtime import buffers
 from tinygrad_cnn.kernels.fused.runtime.layout import along_memory, memory_order, readable
 from tinygrad_cnn.kernels.fused.runtime.threads import parallel
 from tinygrad_cnn.kernels.fused.simd import lanes
-from tinygrad_cnn.kernels.fused.simd.vectors import LANES, load, store
+from tinygrad_cnn.kernels.fused.simd.vectors import LANES, load_all, store
 
 
 @functools.cache
@@ -18,21 +18,24 @@ def __getattr__(name: str) -> Callable[..., Array]:
     """The fused form of the definition called `name`."""
     formula = lanes.vectorised(getattr(activations, name).__wrapped__)
 
-    def loop(task: int, tasks: Array, length: int, x: Array, out: Array, settings: Any) -> None:
+    def loop(task: int, tasks: Array, length: int, arrays: Any, out: Array, settings: Any) -> None:
         _, top, bottom, left, right = tasks[task]
         for plane in range(top, bottom):
             end = plane * length + right
             for i in range(plane * length + left, end, LANES):
-                store(out, i, formula(load(x, i, end - i), *settings), end - i)
+                store(out, i, formula(*(load_all(arrays, i, end - i) + settings)), end - i)
 
     loop.__qualname__ = name  # names its machine code
-    run = parallel(loop)
+    run, count = parallel(loop), 2 if name.endswith("_grad") else 1
 
-    def fused(x: Array, *settings: float) -> Array:
-        order, back = memory_order(x)
-        values = readable(x.transpose(order))
-        out = buffers.empty(values.shape)
-        run(*along_memory(out), values.ravel(), out.ravel(), tuple(map(float, settings)))
+    def fused(*args: Any) -> Any:
+        arrays, settings = args[:count], tuple(map(float, args[count:]))
+        if arrays[0].shape != arrays[-1].shape:
+            return NotImplemented
+        order, back = memory_order(arrays[-1])
+        values = tuple([readable(array.transpose(order)).ravel() for array in arrays])
+        out = buffers.empty(arrays[-1].transpose(order).shape)
+        run(*along_memory(out), values, out.ravel(), settings)
         return out.transpose(back)
 
     return fused

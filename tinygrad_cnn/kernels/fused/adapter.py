@@ -74,8 +74,8 @@ def helper(function: Callable[..., Any]) -> Any:
     specialise = dispatcher.get_call_template
 
     def general(kind: Any) -> Any:
-        floats = isinstance(kind, types.Array) and kind.dtype == types.float32
-        return kind.copy(layout="A") if floats else types.unliteral(kind)
+        matrix = isinstance(kind, types.Array) and kind.dtype == types.float32 and kind.ndim > 1
+        return kind.copy(layout="A") if matrix else types.unliteral(kind)
 
     dispatcher.get_call_template = lambda args, named: specialise(tuple(map(general, args)), named)
     return dispatcher
@@ -140,8 +140,14 @@ class Lowering:
         """The values in a tuple."""
         return list(cgutils.unpack_tuple(self.builder, value))
 
+    def parts(self, arg: Argument) -> list[Argument]:
+        """The arguments in a tuple."""
+        return list(map(Argument, arg.type, self.members(arg.value)))
+
     def field(self, array: Argument, name: str) -> Any:
         """One field of Numba's record of an array: its data, shape or strides."""
+        if isinstance(array.value, dict):  # a view that was made while compiling
+            return array.value[name]
         position = self.context.data_model_manager[array.type].get_field_position(name)
         return self.builder.extract_value(array.value, position)
 

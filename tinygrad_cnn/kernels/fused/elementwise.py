@@ -8,11 +8,12 @@ import numpy as np
 from tinygrad_cnn.kernels.arrays import Array, Shape
 from tinygrad_cnn.kernels.fused.runtime import buffers
 from tinygrad_cnn.kernels.fused.runtime.layout import along_memory, memory_order, readable
-from tinygrad_cnn.kernels.fused.runtime.threads import parallel
+from tinygrad_cnn.kernels.fused.runtime.threads import parallel, stripes
 from tinygrad_cnn.kernels.fused.simd.vectors import LANES, load, select, splat, store
 
 # One compiled loop serves all of these, because each loop costs a first-time user its compilation.
-GATE, ADD, MULTIPLY, COPY = range(4)
+GATE, ADD, MULTIPLY = range(3)
+SHORTEST_RUN = 256
 ONE_RUN = np.zeros(1, np.int64)
 
 
@@ -41,8 +42,49 @@ def copy(x: Array) -> Array:
     if not x.flags.carray:
         return readable(x)
     out = buffers.empty(x.shape)
-    _combine(*along_memory(x), COPY, x.ravel(), x.ravel(), ONE_RUN, x.size, True, out.ravel())
+    count, tasks, length = along_memory(x)
+    _copy(count, tasks, x.ravel(), length, out.ravel(), length)
     return out
+
+
+def reshape(x: Array, shape: Shape) -> Array:
+    """A view where there can be one, and otherwise a copy."""
+    try:
+        return x.reshape(shape, copy=False)
+    except ValueError:
+        return readable(x).reshape(shape)
+
+
+def concatenate(first: Array, axis: int, *others: Array) -> Any:
+    """Join the arrays along `axis`, if each then lies in a few long runs."""
+    (order, back), parts = memory_order(first), (first, *others)
+    place, shapes = order.index(axis), {p.shape[:axis] + p.shape[axis + 1 :] for p in parts}
+    if len(shapes) > 1 or any(p.dtype != first.dtype or p.ndim != first.ndim for p in parts):
+        return NotImplemented
+    shape = [first.shape[i] if i != axis else sum(p.shape[i] for p in parts) for i in order]
+    runs, start = math.prod(shape[:place]), 0
+    if min(p.size for p in parts) < runs * SHORTEST_RUN:
+        return NotImplemented
+    out = buffers.empty(tuple(shape))
+    for part in parts:
+        values = readable(part.transpose(order))
+        count, tasks, length = (
+            along_memory(values)
+            if runs == 1
+            else (*stripes(runs, part.size // runs), part.size // runs)
+        )
+        step = length if runs == 1 else out.size // runs
+        _copy(count, tasks, values.ravel(), length, out.ravel()[start:], step)
+        start += part.size // runs
+    return out.transpose(back)
+
+
+@parallel
+def _copy(task: int, tasks: Array, x: Array, length: int, out: Array, step: int) -> None:
+    _, top, bottom, left, right = tasks[task]
+    for plane in range(top, bottom):
+        for i in range(left, right, LANES):
+            store(out, plane * step + i, load(x, plane * length + i, right - i), right - i)
 
 
 def _apply(operation: int, a: Array, b: Any) -> Any:
@@ -111,6 +153,6 @@ def _combine(
                     first += second
                 elif operation == MULTIPLY:
                     first *= second
-                elif operation == GATE:
+                else:
                     first = select(first <= 0, 0, second)
                 store(out, i, first, end - i)

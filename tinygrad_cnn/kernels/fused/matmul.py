@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array, Shape
-from tinygrad_cnn.kernels.fused.adapter import helper
 from tinygrad_cnn.kernels.fused.runtime import buffers
-from tinygrad_cnn.kernels.fused.runtime.layout import readable, transpose_tile
-from tinygrad_cnn.kernels.fused.runtime.scratch import scratch
+from tinygrad_cnn.kernels.fused.runtime.compiler import inlined
+from tinygrad_cnn.kernels.fused.runtime.layout import readable
+from tinygrad_cnn.kernels.fused.runtime.scratch import scratch, spaced
 from tinygrad_cnn.kernels.fused.runtime.threads import cuts, parallel
 from tinygrad_cnn.kernels.fused.simd import tiles
+from tinygrad_cnn.kernels.fused.simd.squares import transpose
 from tinygrad_cnn.kernels.fused.simd.tiles import TASK_WORK, TILE_HEIGHT, TILE_WIDTH
-from tinygrad_cnn.kernels.fused.simd.vectors import LANES, load, store
+from tinygrad_cnn.kernels.fused.simd.vectors import LANES, keep_rolled, load, store
 
 FEW = 8  # columns, too few to fill a vector
 BLOCK_HEIGHT, BLOCK_WIDTH = 256, 128  # of the result, in one task
@@ -71,7 +72,9 @@ def _products(a: Array, b: Array, bias: Array | None) -> Array:
     if bias is not None:
         biases[0] = bias
     out, blocks = buffers.empty((count, height, width)), _blocks(height, depth, width)
-    _multiply_block(count * len(blocks), blocks, a, a_turned, b, b_turned, dots, biases, out)
+    operands = a.reshape(len(a), -1), a_turned, b.reshape(len(b), -1), b_turned, dots, biases
+    sizes = height, depth, width
+    _multiply_block(count * len(blocks), blocks, sizes, *operands, out.reshape(count, -1))
     return out
 
 
@@ -96,6 +99,7 @@ def _blocks(height: int, depth: int, width: int) -> Array:
 def _multiply_block(
     task: int,
     blocks: Array,
+    sizes: Shape,
     a: Array,
     a_turned: bool,
     b: Array,
@@ -104,43 +108,43 @@ def _multiply_block(
     biases: Array,
     out: Array,
 ) -> None:
-    """One block of `_products`. An operand that is "turned" is given as its transpose."""
-    pair, index = divmod(task, len(blocks))
+    """One block of `_products`. Each matrix is a flat row; a "turned" one holds its transpose."""
+    (pair, index), (rows, depth, cols) = divmod(task, len(blocks)), sizes
     top, bottom, left, right = blocks[index]
-    first, second = a[pair % len(a)], b[pair % len(b)]
-    rows, block = (first.T if a_turned else first)[top:bottom], out[pair, top:bottom, left:right]
-    (height, depth), width = rows.shape, right - left
-    step = DOT_DEPTH if dots else DEPTH
-    panel = scratch((min(DEPTH, depth), width), np.float32)
-    places = scratch((2, 0), np.intp)
-    if dots:
-        for i in range(height):
-            for j in range(width):
-                block[i, j] = biases[0, top + i]
-    for k in range(0, depth, step):
-        terms = rows[:, k : k + step]
+    height, width = bottom - top, right - left
+    row_step, term_step = (1, rows) if a_turned else (depth, 1)
+    first, second = a[pair % len(a), top * row_step :], b[pair % len(b)]
+    block, pitch = out[pair, top * cols + left :], _spaced(width)
+    panel = scratch((0 if dots else min(DEPTH, depth) * pitch,), np.float32)
+    terms = _table(width if dots else min(DEPTH, depth), term_step, depth if dots else pitch)
+    for i in range(height if dots else 0):
+        for j in range(0, width, LANES):
+            store(block, i * cols + j, biases[0, top + i], width - j)
+    for k in range(0, depth, DOT_DEPTH if dots else DEPTH):
+        part, count = (
+            (first[k * term_step :], row_step),
+            min(DOT_DEPTH if dots else DEPTH, depth - k),
+        )
         if dots:
-            tiles.dot_rows(terms, second[left:right, k:], places, block, terms.shape[1], True)
-        else:
-            _pack(second, b_turned, k, left, panel[: terms.shape[1]])
-            tiles.multiply(terms, panel, places, biases[min(k, 1), top:], block, width, k > 0)
-
-
-@helper
-def _pack(b: Array, turned: bool, top: int, left: int, panel: Array) -> None:
-    """Copy the part of b from (top, left) on into `panel`, where its rows lie close together."""
-    height, width = panel.shape
-    if not turned:
-        for i in range(height):
+            others = second[left * depth + k :]
+            tiles.dot_rows(part, others, terms, (block, cols), height, (1, count, 0, 0), True)
+            continue
+        if b_turned:
+            transpose(second[left * depth + k :], depth, panel, pitch, width, count)
+        for i in range(0 if b_turned else count):  # In the panel, b's rows lie close together.
             for j in range(0, width, LANES):
-                store(panel, (i, j), load(b, (top + i, left + j), width - j), width - j)
-        return
-    whole_height, whole_width = height - height % LANES, width - width % LANES
-    for j in range(0, whole_width, LANES):
-        for i in range(0, whole_height, LANES):
-            transpose_tile(b, (left + j, top + i), panel, (i, j))
-    for i in range(height):  # What the whole squares left over.
-        done = whole_width if i < whole_height else 0
-        row, column = panel[i, done:], b[left + done :, top + i]
-        for j in range(len(row)):
-            row[j] = column[j]
+                store(panel, i * pitch + j, load(second, (k + i) * cols + left + j, width - j))
+        bias = biases[min(k, 1), top:]
+        tiles.multiply(part, panel, terms[:count], bias, (block, cols), (height, width), k > 0)
+
+
+_spaced = inlined(spaced)
+
+
+@inlined
+def _table(count: int, a_step: int, b_step: int) -> Array:
+    terms = np.empty((count, 2), np.intp)
+    for k in range(count):
+        terms[k, 0], terms[k, 1] = k * a_step, k * b_step
+        keep_rolled()
+    return terms

@@ -1,165 +1,299 @@
-"""Batch normalization. Arrays are (outer, C, inner), so a channel is a few long runs of memory.
+"""Every kind of normalization, in one set of loops over the blocks of `blocks.py`.
 
-With the batch innermost it is a single run. Each stripe of it is summed by itself, and the sums
-are added in float64.
+A block's sums and statistics lie in *tables*, which repeat its groups until they fill some vectors.
+A kernel's passes over a block follow one another, so that it is read from memory only once.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array
+from tinygrad_cnn.kernels.fused import sums
+from tinygrad_cnn.kernels.fused.adapter import helper
+from tinygrad_cnn.kernels.fused.blocks import arranged
 from tinygrad_cnn.kernels.fused.runtime import buffers
-from tinygrad_cnn.kernels.fused.runtime.compiler import compiled
-from tinygrad_cnn.kernels.fused.runtime.layout import batch_first, batch_last, readable
-from tinygrad_cnn.kernels.fused.runtime.threads import parallel, stripes
-from tinygrad_cnn.kernels.fused.simd.vectors import LANES, fma, load, only, splat, store, total
-from tinygrad_cnn.kernels.normalization import channel_scale
+from tinygrad_cnn.kernels.fused.runtime.compiler import inlined
+from tinygrad_cnn.kernels.fused.runtime.layout import readable
+from tinygrad_cnn.kernels.fused.runtime.scratch import scratch
+from tinygrad_cnn.kernels.fused.runtime.threads import Record, parallel
+from tinygrad_cnn.kernels.fused.simd.vectors import (
+    LANES,
+    fma,
+    keep_rolled,
+    load,
+    only,
+    select,
+    splat,
+    store,
+    total,
+)
+from tinygrad_cnn.kernels.normalization import Grouping
 
-STRETCH = 64 * LANES  # elements summed in float32 before their sum joins a float64 total
-SHORTEST_RUN = 256  # below this, it pays to move the batch innermost
-ABSENT = np.empty((0, 0, 0), np.float32)  # stands for None, which to Numba is a second signature
-
-
-def channel_moments(x: Array) -> tuple[Array, Array]:
-    """Each channel's mean and biased variance, both (C,)."""
-    runs = _runs(x, x)
-    count, tasks = _tasks(runs)
-    moments = np.empty((3, tasks[-1, 0] + 1, x.shape[1]))
-    _moments(count, tasks, runs, moments)
-    shares, means, variances = moments  # of each stripe
-    mean = (shares * means).sum(axis=0)
-    var = (shares * (variances + (means - mean) ** 2)).sum(axis=0)
-    return mean.astype(np.float32), var.astype(np.float32)
-
-
-def channel_sum(x: Array) -> Array:
-    """(N, C, ...) -> (C,)."""
-    runs = _runs(x, x)
-    return _totals(runs, runs, None)[0].astype(np.float32)
+MEAN, SCALE, PLAIN, PRODUCT, RECENT = range(5)  # the tables; the last two are the sums' newest part
+TABLES, TURNS = 6, 64  # Sums take so many terms before they join the total, to round less.
+ABSENT = np.empty(0, np.float32)  # stands for None, which to Numba is a second signature
 
 
-def batch_norm(
-    x: Array, weight: Array | None, bias: Array | None, mean: Array | None, var: Array, eps: float
+def moments(x: Array, grouping: Grouping) -> tuple[Array, Array]:
+    """Each group's mean and biased variance."""
+    blocks, values = arranged(x, grouping)
+    mean, var = np.empty((2, blocks.groups.size), np.float32)
+    _moments(len(blocks.tasks), *blocks[:2], values.ravel(), mean, var)
+    return mean, var
+
+
+def normalize(
+    x: Array,
+    weight: Array | None,
+    bias: Array | None,
+    mean: Array | None,
+    var: Array,
+    eps: float,
+    grouping: Grouping,
 ) -> Array:
     """weight * x̂ + bias."""
-    return _map(x, _runs(x, x), ABSENT, mean, channel_scale(weight, var, eps), bias)
+    blocks, values = arranged(x, grouping)
+    out, numbers = buffers.empty(values.shape), map(_flat, (weight, bias, mean, var))
+    _normalize(len(blocks.tasks), *blocks[:3], values.ravel(), *numbers, eps, out.ravel())
+    return out.transpose(blocks.back).reshape(x.shape)
 
 
-def batch_norm_weight_grad(upstream: Array, x: Array, mean: Array, var: Array, eps: float) -> Array:
-    """Each channel's sum of upstream * x̂."""
-    products = _totals(_runs(upstream, x), _runs(x, x), mean)[1]
-    return products.astype(np.float32) * channel_scale(None, var, eps)
+def gradients(
+    upstream: Array,
+    x: Array,
+    weight: Array | None,
+    mean: Array,
+    var: Array,
+    eps: float,
+    grouping: Grouping,
+) -> tuple[Array, Array, Array]:
+    """The gradients of x, the weight and the bias."""
+    blocks, values = arranged(x, grouping)
+    g = readable(upstream.reshape(grouping.view).transpose(blocks.order)).ravel()
+    out, numbers = buffers.empty(values.shape), map(_flat, (weight, mean, var))
+    parts = np.zeros((len(blocks.tasks), 2, math.prod(grouping.affine)))
+    _gradients(len(parts), *blocks[:3], g, values.ravel(), *numbers, eps, out.ravel(), parts)
+    weight_grad, bias_grad = (total.astype(np.float32) for total in parts.sum(axis=0))
+    return out.transpose(blocks.back).reshape(x.shape), weight_grad, bias_grad
 
 
-def batch_norm_input_grad(
-    upstream: Array, x: Array, weight: Array | None, mean: Array, var: Array, eps: float
-) -> Array:
-    """weight / sqrt(var + eps) * (upstream - mean(upstream) - x̂ * mean(upstream * x̂))."""
-    runs, g = _runs(x, x), _runs(upstream, x)
-    through_mean, product = _totals(g, runs, mean) / (-x.size / len(mean))
-    scale = channel_scale(weight, var, eps)
-    return _map(x, runs, g, mean, product / (var + eps), through_mean, scale)
+def channel_sum(x: Array) -> Any:
+    """(N, C, ...) -> (C,)."""
+    return sums.total(x, (0, *range(2, x.ndim)), False)
 
 
-def _in_order(x: Array) -> bool:
-    return x.flags.c_contiguous and math.prod(x.shape[2:]) >= SHORTEST_RUN
-
-
-def _runs(array: Array, x: Array) -> Array:
-    """(N, C, ...) -> (outer, C, inner), in the layout that suits x."""
-    if _in_order(x):
-        return readable(array).reshape(*x.shape[:2], -1)
-    return batch_last(array).reshape(1, x.shape[1], -1)
-
-
-def _tasks(runs: Array) -> tuple[int, Array]:
-    return stripes(*runs.shape[1:], 1, len(runs))
-
-
-def _table(channels: int, *rows: Array | None) -> Array:
-    """Stack numbers for each channel. None stands for zeros."""
-    table = np.zeros((len(rows), channels), np.float32)
-    for i, row in enumerate(rows):
-        if row is not None:
-            table[i] = row
-    return table
-
-
-def _map(x: Array, runs: Array, upstream: Array, *numbers: Array | None) -> Array:
-    """Run `_normalize`, and return a result of x's shape."""
-    out = buffers.empty(runs.shape)
-    _normalize(*_tasks(runs), runs, upstream, _table(x.shape[1], *numbers), out)
-    return out.reshape(x.shape) if _in_order(x) else batch_first(out.reshape(*x.shape[1:], -1))
-
-
-def _totals(upstream: Array, x: Array, mean: Array | None) -> Array:
-    """Each channel's sums of upstream and of upstream * (x - mean): (2, C) in float64."""
-    count, tasks = _tasks(x)
-    sums = np.empty((tasks[-1, 0] + 1, 2, x.shape[1]))
-    _sum_stripes(count, tasks, upstream, x, _table(x.shape[1], mean), sums)
-    return sums.sum(axis=0)
-
-
-@compiled
-def _sums(
-    c: int, low: int, high: int, a: Array, a_centre: float, b: Array, b_centre: float
-) -> tuple[float, float]:
-    """Over [:, c, low:high], the sums of a - a_centre and of (a - a_centre) * (b - b_centre)."""
-    plain = product = 0.0
-    for run in range(len(a)):
-        for start in range(low, high, STRETCH):
-            plains, products = splat(0), splat(0)
-            for i in range(start, min(start + STRETCH, high), LANES):
-                left = load(a, (run, c, i), high - i) - a_centre
-                right = load(b, (run, c, i), high - i) - b_centre
-                if high - i < LANES:
-                    left, right = only(high - i, left, 0), only(high - i, right, 0)
-                plains += left
-                products = fma(left, right, products)
-            plain += total(plains)
-            product += total(products)
-    return plain, product
+def _flat(numbers: Array | None) -> Array:
+    return ABSENT if numbers is None else readable(numbers).ravel()
 
 
 @parallel
-def _moments(task: int, tasks: Array, x: Array, moments: Array) -> None:
-    """Each stripe's share of its channel, its mean and its variance."""
-    stripe, first, end, low, high = tasks[task]
-    zero, count = np.float32(0), len(x) * (high - low)
-    for c in range(first, end):
-        rough = np.float32(_sums(c, low, high, x, zero, x, zero)[0] / count)
-        error, squares = _sums(c, low, high, x, rough, x, rough)
-        moments[0, stripe, c] = (high - low) / x.shape[2]
-        moments[1, stripe, c] = rough + error / count if math.isfinite(rough) else rough
-        moments[2, stripe, c] = (squares - error * error / count) / count
-
-
-@parallel
-def _sum_stripes(task: int, tasks: Array, g: Array, x: Array, means: Array, sums: Array) -> None:
-    stripe, first, end, low, high = tasks[task]
-    for c in range(first, end):
-        plain, product = _sums(c, low, high, g, np.float32(0), x, means[0, c])
-        sums[stripe, 0, c], sums[stripe, 1, c] = plain, product
+def _moments(index: int, tasks: Array, groups: Array, x: Array, mean: Array, var: Array) -> None:
+    task = tasks[index]
+    tables, share = _tables(task), _share(task)
+    for block in range(task.first, task.end):
+        for j in range(0, task.width, LANES):
+            store(tables, (MEAN, j), 0)
+        for _ in range(3):  # A first guess of 0 for the mean is good enough, unless it is far out.
+            _clear(tables)
+            for row in range(task.rows):
+                values = x[block * task.block_step + row * task.row_step :]
+                _add_row(values, values, np.float32(1), task, row, tables, False)
+            _collect(tables, task.period)
+            far = splat(0)
+            for j in range(0, task.width, LANES):
+                guess, error = load(tables, (MEAN, j)), load(tables, (PLAIN, j)) * share
+                spread = load(tables, (PRODUCT, j)) * share - error * error
+                store(tables, (MEAN, j), select(guess - guess == 0, guess + error, guess))
+                store(tables, (SCALE, j), select(spread < 0, 0, spread))
+                far += only(task.width - j, select(error * error <= 4 * spread, 0, 1), 0)
+            if total(far) == 0:
+                break
+        for j in range(task.period):
+            place = groups[block, task.low + j]
+            mean[place], var[place] = tables[MEAN, j], tables[SCALE, j]
+            keep_rolled()
 
 
 @parallel
 def _normalize(
-    task: int, tasks: Array, x: Array, upstream: Array, table: Array, out: Array
+    index: int,
+    tasks: Array,
+    groups: Array,
+    weights: Array,
+    x: Array,
+    weight: Array,
+    bias: Array,
+    mean: Array,
+    var: Array,
+    eps: float,
+    out: Array,
 ) -> None:
-    """(x - mean) * slope + shift, for the rows (mean, slope, shift) of `table`.
+    task = tasks[index]
+    tables, high, width = _tables(task), task.high, task.width
+    for block in range(task.first, task.end):
+        _look_up(mean, var, eps, groups, block, task, tables)
+        for row in range(task.rows):
+            corner, place = block * task.block_step + row * task.row_step, weights[block, row]
+            factor, shift = _item(weight, place, 1), _item(bias, place, 0)
+            for start in range(task.low, high, width):
+                j, count = 0, min(width, high - start)
+                while j < count:
+                    i = corner + start + j
+                    centred = load(x, i, count - j) - load(tables, (MEAN, j))
+                    store(out, i, fma(centred, load(tables, (SCALE, j)) * factor, shift), count - j)
+                    j += LANES
 
-    With an `upstream`, that joins the shift, and a fourth row scales the result.
+
+@parallel
+def _gradients(
+    index: int,
+    tasks: Array,
+    groups: Array,
+    weights: Array,
+    g: Array,
+    x: Array,
+    weight: Array,
+    mean: Array,
+    var: Array,
+    eps: float,
+    out: Array,
+    parts: Array,
+) -> None:
+    task = tasks[index]
+    tables, high, width = _tables(task), task.high, task.width
+    share = _share(task)
+    for block in range(task.first, task.end):
+        _look_up(mean, var, eps, groups, block, task, tables)
+        _clear(tables)
+        for row in range(task.rows):
+            corner, place = block * task.block_step + row * task.row_step, weights[block, row]
+            factor = _item(weight, place, 1)
+            plain, product = _add_row(g[corner:], x[corner:], factor, task, row, tables, True)
+            parts[index, 0, place] += product
+            parts[index, 1, place] += plain
+        _collect(tables, task.period)
+        for row in range(task.rows):
+            corner = block * task.block_step + row * task.row_step
+            factor = _item(weight, weights[block, row], 1)
+            for start in range(task.low, high, width):
+                j, count = 0, min(width, high - start)
+                while j < count:
+                    i, scale = corner + start + j, load(tables, (SCALE, j))
+                    normal = (load(x, i, count - j) - load(tables, (MEAN, j))) * scale
+                    through = fma(normal, load(tables, (PRODUCT, j)), load(tables, (PLAIN, j)))
+                    direct = load(g, i, count - j) * factor
+                    store(out, i, fma(through, -share, direct) * scale, count - j)
+                    j += LANES
+
+
+@inlined
+def _tables(task: Record) -> Array:
+    return scratch((TABLES, task.width + LANES), np.float32)  # A last vector may overhang.
+
+
+@inlined
+def _width(tables: Array) -> int:
+    return tables.shape[1] - LANES
+
+
+@helper
+def _add_row(
+    g: Array, x: Array, weight: float, task: Record, row: int, tables: Array, backward: bool
+) -> tuple[float, float]:
+    """Add a row's terms to the two sums: x - mean and its square, or going `backward` g * weight
+    and g * weight * x̂. Return the row's own sums of g and of g * x̂.
     """
-    _, first, end, low, high = tasks[task]
-    for c in range(first, end):
-        mean, slope, shift, scale = table[0, c], table[1, c], table[2, c], table[-1, c]
-        for run in range(len(x)):
-            for i in range(low, high, LANES):
-                centred = load(x, (run, c, i), high - i) - mean
-                if len(upstream):
-                    direct = load(upstream, (run, c, i), high - i) + shift
-                    value = fma(centred, slope, direct) * scale
-                else:
-                    value = fma(centred, slope, shift)
-                store(out, (run, c, i), value, high - i)
+    low, high, width = task.low, task.high, task.width
+    plain = product = 0.0
+    for first in range(low, high, width * TURNS):
+        plains, products = splat(0), splat(0)
+        for start in range(first, min(first + width * TURNS, high), width):
+            j, count = 0, min(width, high - start)
+            while j < count:
+                term = other = load(x, start + j, count - j) - load(tables, (MEAN, j))
+                if backward:
+                    term, other = load(g, start + j, count - j), other * load(tables, (SCALE, j))
+                if count - j < LANES:
+                    term, other = only(count - j, term, 0), only(count - j, other, 0)
+                if backward:
+                    plains, products = plains + term, products + term * other
+                    term *= weight
+                store(tables, (RECENT, j), load(tables, (RECENT, j)) + term)
+                store(tables, (RECENT + 1, j), fma(term, other, load(tables, (RECENT + 1, j))))
+                j += LANES
+        plain, product = plain + total(plains), product + total(products)
+        if high - low > width or row % TURNS == 0:
+            _settle(tables)
+    return plain, product
+
+
+@helper
+def _clear(tables: Array) -> None:
+    for table in range(PLAIN, TABLES):
+        for j in range(0, _width(tables), LANES):
+            store(tables, (table, j), 0)
+            keep_rolled()
+
+
+@helper
+def _settle(tables: Array) -> None:
+    """Move the newest part of each sum into its total."""
+    for table in range(PLAIN, RECENT):
+        for j in range(0, _width(tables), LANES):
+            store(tables, (table, j), load(tables, (table, j)) + load(tables, (table + 2, j)))
+            store(tables, (table + 2, j), 0)
+            keep_rolled()
+
+
+@helper
+def _collect(tables: Array, period: int) -> None:
+    """Give each place in the tables of sums the total of its whole group."""
+    _settle(tables)
+    width = _width(tables)
+    for table in range(PLAIN, RECENT):
+        for j in range(0, period if period < width else 0, LANES):
+            whole = splat(0)
+            for i in range(j, width, period if period > 1 else LANES):
+                whole += load(tables, (table, i), width - i)
+                keep_rolled()
+            store(tables, (table, j), whole if period > 1 else splat(total(whole)), period - j)
+        _repeat(tables, table, period)
+
+
+@helper
+def _look_up(
+    mean: Array, var: Array, eps: float, groups: Array, block: int, task: Record, tables: Array
+) -> None:
+    """Fill the tables of the mean and of 1 / sqrt(var + eps)."""
+    for j in range(task.period):
+        place = groups[block, task.low + j]
+        tables[MEAN, j] = _item(mean, place, 0)
+        tables[SCALE, j] = np.float32(1) / np.sqrt(var[place] + np.float32(eps))
+        keep_rolled()
+    _repeat(tables, MEAN, task.period)
+    _repeat(tables, SCALE, task.period)
+
+
+@helper
+def _repeat(tables: Array, table: int, period: int) -> None:
+    """Copy the start of a table along the rest of it."""
+    width = _width(tables)
+    for j in range(0, period, LANES):
+        start = load(tables, (table, j), period - j) if period > 1 else splat(tables[table, 0])
+        step = period if period > 1 else LANES
+        for i in range(j, width, step):
+            store(tables, (table, i), start, min(step - j, width - i))
+            keep_rolled()
+
+
+@helper
+def _item(numbers: Array, place: int, otherwise: float) -> Any:
+    return numbers[place] if len(numbers) else np.float32(otherwise)
+
+
+@helper
+def _share(task: Record) -> Any:
+    """One over the elements of a group."""
+    return np.float32(task.period / (task.rows * (task.high - task.low)))

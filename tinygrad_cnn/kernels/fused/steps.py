@@ -6,13 +6,11 @@ from collections import namedtuple
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from numba import types
-
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.kernels.fused.runtime.layout import readable
 from tinygrad_cnn.kernels.fused.runtime.threads import cut, parallel
 from tinygrad_cnn.kernels.fused.simd import lanes
-from tinygrad_cnn.kernels.fused.simd.vectors import LANES, Argument, Emitter, Vector, instruction
+from tinygrad_cnn.kernels.fused.simd.vectors import LANES, load_all, store_all
 from tinygrad_cnn.kernels.steps import Formula, Settings
 
 
@@ -43,39 +41,10 @@ def _compiled(formula: Formula, names: tuple[str, ...]) -> Callable[..., None]:
     def loop(task: int, each: int, gradient: Array, written: Any, numbers: Any) -> None:
         end, settings = min((task + 1) * each, len(gradient)), named(*numbers)
         for i in range(task * each, end, LANES):
-            inputs = _load_all((written[0], gradient) + written[1:], i, end - i)
-            _store_all(written, i, on_vectors(*(inputs + (settings,))), end - i)
+            inputs = load_all((written[0], gradient) + written[1:], i, end - i)
+            store_all(written, i, on_vectors(*(inputs + (settings,))), end - i)
 
     # The disk cache goes by this name, so an edited formula must get another.
     digest = hashlib.sha256(repr((code.co_code, code.co_consts, code.co_names, names)).encode())
     loop.__name__ = loop.__qualname__ = f"{formula.__name__}_{digest.hexdigest()[:16]}"
     return parallel(loop)
-
-
-def _vectors(arrays: Any, *_: Any) -> Any:
-    return types.Tuple([kind if kind == types.none else Vector for kind in arrays])
-
-
-def _members(emit: Emitter, given: Argument) -> list[Argument]:
-    values = [emit.builder.extract_value(given.value, i) for i in range(len(given.type))]
-    return list(map(Argument, given.type, values))
-
-
-@instruction(_vectors)
-def _load_all(emit: Emitter, arrays: Argument, index: Argument, count: Argument) -> Any:
-    """`load` from each of a tuple of arrays. None stays None."""
-    vectors = [
-        a.value if a.type == types.none else emit.load_first(a, [index.value], count.value)
-        for a in _members(emit, arrays)
-    ]
-    return emit.context.make_tuple(emit.builder, _vectors(arrays.type), vectors)
-
-
-@instruction(types.none)
-def _store_all(
-    emit: Emitter, arrays: Argument, index: Argument, vectors: Argument, count: Argument
-) -> None:
-    """`store` into each of a tuple of arrays that is not None."""
-    for array, vector in zip(_members(emit, arrays), _members(emit, vectors), strict=True):
-        if array.type != types.none:
-            emit.store_first(array, [index.value], emit.vector(vector), count.value)

@@ -1,16 +1,15 @@
 """Normalization: (x − mean) / √(var + eps) · weight + bias.
 
-The kinds differ only in which elements share a mean and a variance, so each one reshapes those
-into a "channel" and calls batch normalization's op.
+The kinds differ only in which elements share a mean and a variance, which a `Grouping` says.
 """
 
 import math
 from collections.abc import Sequence
 
 from tinygrad_cnn import tensors as T
-from tinygrad_cnn.engine import mode
+from tinygrad_cnn.engine import Op, mode
 from tinygrad_cnn.errors import InputError
-from tinygrad_cnn.kernels.normalization import channel_moments
+from tinygrad_cnn.kernels.normalization import Grouping, moments
 from tinygrad_cnn.nn.arguments import require_float
 from tinygrad_cnn.nn.functional.padding import pad
 from tinygrad_cnn.ops import normalization as ops
@@ -40,29 +39,33 @@ def _check_channels(name: str, input: Tensor, *tensors: Tensor | None) -> None:
 @in_float32
 def _standardize(
     x: Tensor,
+    op: Op,
+    grouping: Grouping,
     weight: Tensor | None,
     bias: Tensor | None,
     eps: float,
     running: tuple[Tensor | None, Tensor | None] = (None, None),
     momentum: float = 0.0,
 ) -> Tensor:
-    """Normalize each channel by its own mean and variance, and move the `running` ones to them."""
-    mean, var = mode.quietly.run(channel_moments, x.array)
-    output = ops.batch_norm(x, weight, bias, wrap(mean), wrap(var), eps)
-    count = x.numel() // max(len(mean), 1)
-    unbiased = var * (count / max(count - 1, 1))
-    for average, batch in zip(running, (mean, unbiased), strict=True):
+    """Normalize each group by its own mean and variance, and move the `running` ones to them."""
+    mean, var = mode.quietly.run(moments, x.array, grouping)
+    output = op(x, weight, bias, wrap(mean), wrap(var), float(eps), grouping)
+    count, share = grouping.members(), float(momentum)
+    unbiased = count / max(count - 1, 1)
+    for average, batch, factor in zip(running, (mean, var), (1, unbiased), strict=True):
         if average is not None and count:
-            values, share = average.writable_array(), float(momentum)
+            values = average.writable_array()
             if len(batch) != len(values):  # instance norm has statistics for each sample
                 batch = batch.reshape(-1, len(values)).mean(0)
-            values[...] = (1 - share) * values.astype(batch.dtype) + share * batch
+            values[...] = (1 - share) * values.astype(batch.dtype) + share * factor * batch
     return output
 
 
-def _as_channels(input: Tensor, runs: int) -> Tensor:
-    """Cut the elements, in order, into `runs` equal runs: (1, runs, length)."""
-    return input.reshape(1, runs, input.numel() // max(runs, 1))
+def _by_sample(shape: Sequence[int], groups: int) -> Grouping:
+    """Each sample of (N, C, ...) has so many groups of channels."""
+    (batch, channels, *size), ones = shape, [1] * (len(shape) - 2)
+    split = groups, channels // max(groups, 1)
+    return Grouping((batch, *split, *size), (batch, groups, 1, *ones), (1, *split, *ones))
 
 
 def batch_norm(
@@ -93,10 +96,10 @@ def batch_norm(
             f"Expected more than 1 value per channel when training, got input shape {shape}; "
             "call model.eval() for single samples, or pass drop_last=True to the DataLoader"
         )
-    return _standardize(input, weight, bias, eps, (running_mean, running_var), momentum)
+    channels, running = Grouping.by_channel(shape), (running_mean, running_var)
+    return _standardize(input, ops.batch_norm, channels, weight, bias, eps, running, momentum)
 
 
-@in_float32
 def layer_norm(
     input: Tensor,
     normalized_shape: Sequence[int],
@@ -113,13 +116,11 @@ def layer_norm(
             f"layer_norm expects the input to end in, and weight and bias to have, shape {shape}; "
             f"got {', '.join(str(tuple(t.shape)) for t in (input, weight, bias) if t is not None)}"
         )
-    samples = _as_channels(input, math.prod(input.shape[: -len(shape)]))
-    output = _standardize(samples, None, None, eps).reshape(input.shape)
-    output = output if weight is None else output * weight
-    return output if bias is None else output + bias
+    view, leading = input.array.shape, input.ndim - len(shape)
+    samples = Grouping(view, view[:leading] + (1,) * len(shape), (1,) * leading + view[leading:])
+    return _standardize(input, ops.layer_norm, samples, weight, bias, eps)
 
 
-@in_float32
 def group_norm(
     input: Tensor,
     num_groups: int,
@@ -133,10 +134,8 @@ def group_norm(
     """
     _check_channels("group_norm", input, weight, bias)
     check_groups(num_groups, input.shape[1])
-    groups = _as_channels(input, input.shape[0] * num_groups)
-    output = _standardize(groups, None, None, eps).reshape(input.shape)
-    # With a variance of 1 and no mean, this only scales and shifts each channel, in one pass.
-    return ops.frozen_batch_norm(output, weight, bias, None, input.new_ones(input.shape[1]), 0.0)
+    groups = _by_sample(input.array.shape, num_groups)
+    return _standardize(input, ops.group_norm, groups, weight, bias, eps)
 
 
 def check_groups(groups: int, channels: int) -> None:
@@ -161,12 +160,10 @@ def instance_norm(
     if not use_input_stats:
         return batch_norm(input, running_mean, running_var, weight, bias, False, momentum, eps)
     _check_channels("instance_norm", input, weight, bias, running_mean, running_var)
-    batch, channels, *size = input.shape
-    if math.prod(size) == 1:
+    if math.prod(input.shape[2:]) == 1:
         raise InputError(f"instance_norm needs more than one position; got {tuple(input.shape)}")
-    weight, bias = (None if values is None else values.repeat(batch) for values in (weight, bias))
-    maps, running = _as_channels(input, batch * channels), (running_mean, running_var)
-    return _standardize(maps, weight, bias, eps, running, momentum).reshape(input.shape)
+    maps, running = _by_sample(input.array.shape, input.shape[1]), (running_mean, running_var)
+    return _standardize(input, ops.instance_norm, maps, weight, bias, eps, running, momentum)
 
 
 @in_float32

@@ -29,9 +29,9 @@ from tinygrad_cnn.tensors.state import State, TensorT, View
 
 # PyTorch holds these ops' results in C order; the second group's, unless channels come last.
 _C_ORDER = {"contiguous", "gather", "linear", "matmul", "im2col", "col2im"}
-_C_ORDER |= {"cumsum", "log_softmax", "softmax", "sum", "mean"}
+_C_ORDER |= {"cumsum", "log_softmax", "softmax", "sum", "mean", "instance_norm", "layer_norm"}
 _IMAGE_ORDER = {"conv2d", "conv2d_input_grad", "max_pool2d", "min_pool2d", "avg_pool2d"}
-_IMAGE_ORDER |= {"batch_norm", "frozen_batch_norm", "cat", "pad", "resample"}
+_IMAGE_ORDER |= {"batch_norm", "frozen_batch_norm", "group_norm", "cat", "pad", "resample"}
 
 
 def claimed(tensor: State[Any]) -> Array:

@@ -16,6 +16,8 @@ _NAMES = {
     "max_pool2d": "MaxPool2DWithIndicesBackward0",
     "avg_pool2d": "AvgPool2DBackward0",
     "batch_norm": "NativeBatchNormBackward0",
+    "group_norm": "NativeGroupNormBackward0",
+    "layer_norm": "NativeLayerNormBackward0",
     "frozen_batch_norm": "NativeBatchNormBackward0",
     "cross_entropy": "NllLossBackward0",
     "nll": "NllLossBackward0",

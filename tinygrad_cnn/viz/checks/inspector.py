@@ -14,6 +14,7 @@ from tinygrad_cnn.viz.checks.names import Name, Names, Notes
 from tinygrad_cnn.viz.checks.samples import REARRANGES, Samples
 from tinygrad_cnn.viz.telling.phrases import quietly
 
+_NORMS = ("batch_norm", "group_norm", "instance_norm", "layer_norm")
 _KEEPS_SCALE = {"reshape", "cast", "relu", "leaky_relu", "max_pool2d", "avg_pool2d"}
 
 
@@ -107,7 +108,7 @@ class Inspector(Observer):
         """Keep what was found on the way to this loss."""
         tape = reachable(seeds)
         # A layer's scale, and its input's, do not matter if a normalization follows it.
-        norms = (node for node in tape if node.name == "batch_norm")
+        norms = (node for node in tape if node.name in _NORMS)
         normalized = {source(node.parents[0], _KEEPS_SCALE) for node in norms}
 
         def along_tape(notes: Notes[Finding | None]) -> list[Finding]:

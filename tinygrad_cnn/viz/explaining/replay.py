@@ -13,7 +13,7 @@ from tinygrad_cnn.engine import no_grad
 from tinygrad_cnn.engine.formulas.symbols import numeral
 from tinygrad_cnn.engine.formulas.text import legible
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.kernels.normalization import channel_moments
+from tinygrad_cnn.kernels.normalization import moments
 from tinygrad_cnn.ops import normalization, transfer
 from tinygrad_cnn.tensors import wrap
 from tinygrad_cnn.viz.recording.recorder import unobserved
@@ -28,9 +28,6 @@ Values = dict[Value, Array]
 # A kink sets them apart at every step.
 STEPS = (1e-5, 1e-6, 1e-7)
 SAME_SLOPE = 1e-4
-
-# These take a batch's mean and variance as constants, though both depend on x.
-_TAKE_MOMENTS = ("batch_norm", "batch_norm_input_grad", "batch_norm_weight_grad", "inverse_std")
 
 
 class Slope(float):
@@ -143,9 +140,10 @@ def _run(value: Value, args: list[Any]) -> Any:
         return _run_custom(value, args)
     if op in (transfer.to_cpu, transfer.to_gpu):
         return args[0]
-    if op.__module__ == normalization.__name__ and op.name in _TAKE_MOMENTS:
+    if op.__module__ == normalization.__name__ and op.parameters[-2:] == ["eps", "grouping"]:
+        # These take a group's mean and variance as constants, though both depend on x.
         place = op.parameters.index("mean")
-        args[place : place + 2] = channel_moments(args[op.parameters.index("x")])
+        args[place : place + 2] = moments(args[op.parameters.index("x")], args[-1])
     return op(*args)
 
 

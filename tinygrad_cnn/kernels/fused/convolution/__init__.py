@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array, Shape
-from tinygrad_cnn.kernels.fused.convolution import depthwise
 from tinygrad_cnn.kernels.fused.convolution.bands import map_bands, sum_bands
-from tinygrad_cnn.kernels.fused.convolution.plans import Layer, Result, plan
+from tinygrad_cnn.kernels.fused.convolution.layers import Layer
+from tinygrad_cnn.kernels.fused.convolution.plans import plan
+from tinygrad_cnn.kernels.fused.convolution.winograd import Result
 from tinygrad_cnn.kernels.fused.convolution.zeros import restore_zeros
 from tinygrad_cnn.kernels.fused.matmul import product
 from tinygrad_cnn.kernels.fused.runtime import buffers
@@ -24,90 +25,71 @@ from tinygrad_cnn.kernels.fused.runtime.threads import pool_size
 from tinygrad_cnn.kernels.geometry import Window
 
 
-def conv2d(x: Array, weight: Array, bias: Array | None, window: Window, groups: int) -> Any:
+def conv2d(x: Array, weight: Array, bias: Array | None, window: Window, groups: int) -> Array:
     """out = W @ im2col(x) + bias."""
     layer = Layer(x.shape, weight.shape, window, groups)
-    return NotImplemented if _misses_nan(layer, weight) else _map("output", layer, x, weight, bias)
+    return _map("output", layer, x, weight, bias, layer.output_shape)
 
 
 def conv2d_input_grad(
     g: Array, weight: Array, input_shape: Shape, window: Window, groups: int
-) -> Array:
+) -> Any:
     """dx = col2im(W.T @ g)."""
     layer = Layer(tuple(input_shape), weight.shape, window, groups)
-    return _map("input_grad", layer, g, weight, None)
+    grad = _map("input_grad", layer, g, weight, None, input_shape)
+    # An infinite weight would meet padding, which col2im does not have. It shows in any corner.
+    corner = grad[0, :, : window.stride[0], : window.stride[1]]
+    return grad if np.isfinite(corner).all() or np.isfinite(weight).all() else NotImplemented
 
 
-def conv2d_weight_grad(g: Array, x: Array, weight_shape: Shape, window: Window, groups: int) -> Any:
+def conv2d_weight_grad(
+    g: Array, x: Array, weight_shape: Shape, window: Window, groups: int
+) -> Array:
     """dW = g @ im2col(x).T."""
     layer = Layer(x.shape, tuple(weight_shape), window, groups)
-    grad = _sum(layer, g, x)
-    return NotImplemented if _misses_nan(layer, grad) else grad
-
-
-def _misses_nan(layer: Layer, weights: Array) -> bool:
-    """Depthwise layers skip the padding, where the definition has 0 * inf = NaN."""
-    return layer.is_depthwise and not np.isfinite(weights).all()
+    return _sum(layer, batch_last(g).ravel(), batch_last(x).ravel())
 
 
 def _map(
-    result: Result, layer: Layer, x: Array, weight: Array, bias: Array | None, direct: bool = False
+    result: Result,
+    layer: Layer,
+    x: Array,
+    weight: Array,
+    bias: Array | None,
+    shape: Shape,
+    direct: bool = False,
 ) -> Array:
     """Carry `x` through the filters: forward to the output, or backward to the input."""
-    to_points, reads, writes, shape, rounds = plan(result, layer, pool_size(), direct)
-    groups, backward = layer.groups, result == "input_grad"
-    if backward:
-        reads, writes, shape = writes, reads, layer.input_shape
+    steps, to_points = plan(result, layer, pool_size(), direct)
     if to_points is None:
-        points = readable(weight)[None]
+        weights = readable(weight)
     elif (weight == 0).any():
-        return _map(result, layer, x, weight, bias, direct=True)
+        return _map(result, layer, x, weight, bias, shape, direct=True)
     else:
-        points = product(to_points, weight.reshape(-1, to_points.shape[1]).T)
-    offsets = np.zeros((len(points), shape[1] * writes.rows), np.float32)
+        weights = product(to_points, weight.reshape(-1, to_points.shape[1]).T)
+    biases = np.zeros((2, shape[1]), np.float32)
     if bias is not None:
-        offsets[0] = bias  # The first point enters every output of its tile once.
-    out, checksums = buffers.empty((*shape[1:], shape[0])), np.zeros(len(rounds[0]))
-    source, target = _grouped(batch_last(x), groups), _grouped(out, groups)
-    for tasks in rounds:
-        if layer.is_depthwise:
-            images, outputs = (target, source) if backward else (source, target)
-            unknown, sweep = (depthwise.IMAGES, writes) if backward else (depthwise.OUTPUTS, reads)
-            taps = points.reshape(1, groups, -1)
-            depthwise.bands(len(tasks), tasks, unknown, images, sweep, taps, offsets[0], outputs)
-        else:
-            filters = points.reshape(len(points), groups, len(weight) // groups, -1)
-            operands = source, reads, filters, offsets.reshape(len(points), groups, -1), target
-            map_bands(len(tasks), tasks, *operands, writes, backward, checksums)
-    if not np.isfinite(checksums).all():
-        again = _map(result, layer, x, weight, bias, direct=True)
+        biases[0] = bias
+    out, checks = buffers.empty((*shape[1:], shape[0])), np.zeros(len(steps.tasks))
+    arrays = batch_last(x).ravel(), weights.ravel(), biases, out.ravel(), checks
+    map_bands(len(steps.tasks), steps, *arrays)
+    if to_points is not None and not math.isfinite(checks.sum()):
+        again = _map(result, layer, x, weight, bias, shape, direct=True)
         np.copyto(out, batch_last(again), where=~np.isfinite(out))  # The rest keep their last bits.
     return batch_first(out)
 
 
 def _sum(layer: Layer, g: Array, x: Array, direct: bool = False) -> Array:
     """Sum the products of `g` and `x` over each part of the sites, and then over the parts."""
-    to_points, x_sweep, g_sweep, _, (tasks,) = plan("weight_grad", layer, pool_size(), direct)
-    groups, (filters, channels, _, _) = layer.groups, layer.weight_shape
-    parts, points = int(tasks["part"][-1]) + 1, 1 if to_points is None else len(to_points)
-    sums = buffers.empty((parts, points, groups, filters // groups, channels * x_sweep.rows))
-    upstream, images = _grouped(batch_last(g), groups), _grouped(batch_last(x), groups)
-    if layer.is_depthwise:
-        taps, no_bias = sums.reshape(parts, groups, -1), np.empty(0, np.float32)
-        unknown = depthwise.WEIGHTS
-        depthwise.bands(len(tasks), tasks, unknown, images, x_sweep, taps, no_bias, upstream)
-    else:
-        sum_bands(len(tasks), tasks, upstream, g_sweep, images, x_sweep, sums)
+    steps, to_points = plan("weight_grad", layer, pool_size(), direct)
+    parts, points = steps.tasks[-1]["part"] + 1, len(steps.edges) - 1
+    sums = buffers.empty((int(parts * points), layer.groups * steps.steps[0]))
+    sum_bands(len(steps.tasks), steps, g, x, sums)
     if to_points is None:
         return (sums.sum(axis=0) if parts > 1 else sums).reshape(layer.weight_shape)
-    by_tap = product(np.tile(to_points.T, parts), sums.reshape(parts * points, -1))
+    by_tap = product(np.concatenate([to_points] * parts).T, sums)
     if not math.isfinite(by_tap.sum()):
         return _sum(layer, g, x, direct=True)
-    grad = readable(by_tap.T).reshape(filters, channels, -1)
-    restore_zeros(grad, upstream, images, plan("weight_grad", layer, pool_size(), True).input_sweep)
+    grad = readable(by_tap.T).reshape(*layer.weight_shape[:2], -1)
+    restore_zeros(grad, g, x, layer)
     return grad.reshape(layer.weight_shape)
-
-
-def _grouped(images: Array, groups: int) -> Array:
-    """(C, H, W, N) -> (groups, C / groups, H * W * N)."""
-    return images.reshape(groups, len(images) // groups, -1)

@@ -1,187 +1,161 @@
-"""How a convolution of given shapes is run: by which algorithm, in what bands and tasks."""
+"""How a convolution of given shapes is run: in what bands, terms and tasks.
+
+The input's gradient is planned as a convolution too, of the upstream gradient. So each pixel is
+written once, where col2im would add to it many times. With a stride, the pixels fall into
+*phases* by their remainder, and each phase has its own few taps of the kernel.
+"""
 
 import functools
+import itertools
 import math
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array, Shape
-from tinygrad_cnn.kernels.fused.convolution.windows import Sweep
-from tinygrad_cnn.kernels.fused.convolution.winograd import CHOICES, NONE, TRANSFORMS, Algorithm
-from tinygrad_cnn.kernels.fused.runtime.threads import MOST_TASKS, cuts
-from tinygrad_cnn.kernels.fused.simd.tiles import TASK_WORK, TILE_HEIGHT, TILE_WIDTH
-from tinygrad_cnn.kernels.fused.simd.vectors import LANES
+from tinygrad_cnn.kernels.fused.convolution.layers import Layer, cheapest
+from tinygrad_cnn.kernels.fused.convolution.sweeps import Bands, Sweep
+from tinygrad_cnn.kernels.fused.convolution.winograd import NONE, TRANSFORMS, Result, Steps
+from tinygrad_cnn.kernels.fused.runtime.threads import MOST_TASKS, cuts, record
+from tinygrad_cnn.kernels.fused.simd.tiles import TASK_WORK, TILE_HEIGHT
 from tinygrad_cnn.kernels.geometry import Window
 
-Result: TypeAlias = Literal["output", "input_grad", "weight_grad"]
+# A task is a range of bands and of groups, and within each group of channels and of filters.
+_AXES = "band", "group", "channel", "filter"
+TASK = record(*(f"{end}_{axis}" for axis in _AXES for end in ("first", "end")), "part")
 
-# A task is a range of sites and of groups, and within each group of channels and of filters.
-# `part` numbers its range of sites, which it takes `band` at a time, with room for `runs` runs.
-# For the input's gradient, it also sets a range of each channel to zero.
-_AXES = "site", "group", "channel", "filter", "zero"
-_FIELDS = [*(f"{end}_{axis}" for axis in _AXES for end in ("first", "end")), "part", "band", "runs"]
-TASK = np.dtype([(field, np.intp) for field in _FIELDS], align=True)
-
-BAND_ELEMENTS = 2**17  # A band's columns and products should fit the second-level cache, ...
-SHORTEST_BAND, LONGEST_BAND = 256, 1024  # ... yet short runs read memory slowly.
+BAND_ELEMENTS = 2**17  # A band's operands should fit the second-level cache, ...
+SHORTEST_BAND, LONGEST_BAND = 256, 4096  # ... yet short ones read memory slowly.
+CHUNK, SHALLOW = 512, 32  # terms of a sum: the most that are read together, and very few
+FEW_FILTERS = 4  # So few leave the product waiting for pixels, unless those fit the first cache.
 MOST_PARTS, MOST_PARTIAL_SUMS = 16, 2**20  # of a weight's gradient: its parts, and their elements
 
-
-class Layer(NamedTuple):
-    """A convolution's shapes and settings."""
-
-    input_shape: Shape
-    weight_shape: Shape
-    window: Window
-    groups: int
-
-    @property
-    def channels(self) -> int:
-        """Input channels in one group."""
-        return self.weight_shape[1]
-
-    @property
-    def filters(self) -> int:
-        """Output channels in one group."""
-        return self.weight_shape[0] // self.groups
-
-    @property
-    def is_depthwise(self) -> bool:
-        """Whether each channel has one filter, and its runs are dense enough to need no columns."""
-        dense = self.window.stride[1] == 1 or self.input_shape[0] >= LANES
-        return dense and self.weight_shape[:2] == (self.groups, 1)
-
-    def positions(self, tile: int) -> tuple[int, int]:
-        """How many tiles cover the output, down and across."""
-        height, width = self.window.output_size(*self.input_shape[2:])
-        return math.ceil(height / tile), math.ceil(width / tile)
-
-    def sites(self, tile: int) -> int:
-        """How many tiles there are in the whole batch."""
-        return self.input_shape[0] * math.prod(self.positions(tile))
+Axis = tuple[Steps, Steps]  # of the side that is read, and of the other
+Products = list[list[tuple[int, int]]]  # for each point or phase, its (weight, tap) pairs
 
 
 class Plan(NamedTuple):
     """How to compute one result of a `Layer`."""
 
-    to_points: Array | None  # (points, taps), Winograd's G @ w @ G.T; None for the direct product
-    input_sweep: Sweep
-    output_sweep: Sweep
-    output_shape: Shape
-    rounds: list[Array]  # of tasks. One round ends before the next begins.
+    tasks: Array
+    bands: Array
+    flat: bool
+    reads: Sweep
+    writes: Sweep
+    channels: int  # that a group reads
+    filters: int  # the channels that it writes
+    chunk: int  # channels that are read together
+    terms: Array  # of the sums: where each is among a filter's weights, and in the columns
+    edges: Array  # between the terms of one point or phase and those of the next
+    steps: Shape  # among the weights: to the next group, the next filter, and the next channel
 
 
-@functools.lru_cache(maxsize=1024)
-def plan(result: Result, layer: Layer, threads: int, direct: bool = False) -> Plan:
+@functools.lru_cache(maxsize=512)
+def plan(
+    result: Result, layer: Layer, threads: int, direct: bool = False, longest: int = 0
+) -> tuple[Plan, Array | None]:
     """Plan a result, by the cheapest algorithm that suits it unless `direct`.
 
-    The count of `threads` shapes only cuts that leave the order of every sum as it is.
+    Return the plan and, for Winograd's algorithm, its matrix for the weights. The count of
+    `threads` shapes only cuts that leave the order of every sum as it is.
     """
     algorithm = None if direct else cheapest(result, layer)
-    if algorithm is None:
-        tile, points, to_points = 1, 1, None
-        window, transforms = layer.window, [NONE, NONE]
-    else:
-        tile, points = algorithm.tile, len(algorithm.g) ** 2
-        to_points = np.kron(algorithm.g, algorithm.g).astype(np.float32)
-        window = Window.of(algorithm.patch, tile * algorithm.stride, layer.window.padding)
+    backward, summing = result == "input_grad", result == "weight_grad"
+    source, target = layer.sides(result)
+    channels, filters = source[1] // layer.groups, target[1] // layer.groups
+    if algorithm:
+        down, across = (algorithm.steps(padding, backward) for padding in layer.window.padding)
+        pairs = math.prod(layer.weight_shape[:2])
+        products, taps = [[(point * pairs, point)] for point in range(algorithm.points)], 1
         transforms = [TRANSFORMS.index(pair) for pair in algorithm.transforms(result)]
-    shape = layer.input_shape[0], layer.weight_shape[0], *layer.positions(1)
-    _, across = layer.positions(tile)
-    input_sweep = Sweep.of(window, layer.input_shape, across, transforms[0])
-    output_sweep = Sweep.of(Window.of(tile, tile), shape, across, transforms[1])
-    rounds = _tasks(result, layer, input_sweep, layer.sites(tile), points, threads)
-    return Plan(to_points, input_sweep, output_sweep, shape, rounds)
+    else:
+        down, across, products = _direct(layer.window, backward)
+        taps, transforms = math.prod(layer.window.kernel), [NONE, NONE]
+    (reads, writes), points = zip(down, across, strict=True), len(products)
+    positions = [math.ceil(n / side.stride) for n, side in zip(target[2:], writes, strict=True)]
+    sites = source[0] * math.prod(positions)
+
+    few = filters <= FEW_FILTERS and not algorithm
+    terms_each = points if algorithm and summing else taps
+    chunk = min(channels, math.ceil(CHUNK / (4 if few else 1) / terms_each))
+    copies = points if algorithm else min(taps, reads[0].stride * reads[1].stride)
+    held = filters if points > 1 else 0  # A single product goes straight to the image.
+    size = max(
+        SHORTEST_BAND, BAND_ELEMENTS // (4 if few else 1) // (copies * chunk + points * held)
+    )
+    square = not algorithm and len(reads[0].offsets) > 1
+    if summing and not few:  # A band of `g` is then read again for every few terms.
+        shallow = channels * terms_each < SHALLOW and not algorithm
+        size = min(2 * size, SHORTEST_BAND * (8 if shallow else 4 if taps == 1 else 2))
+        square = square and not shallow
+    if layer.groups == 1:  # The threads need several bands.
+        size = min(size, max(2 * SHORTEST_BAND, sites // 8))
+    unit = source[0] if reads[1].stride * writes[1].stride > 1 else 1
+    bands = Bands.of(positions, source[0], unit, min(size, longest or LONGEST_BAND), square)
+    in_place = summing and layer.is_pointwise
+    read = Sweep.of(source, *reads, bands, transforms[0], points, 0 if in_place else chunk)
+    written = Sweep.of(target, *writes, bands, transforms[1], points, held)
+
+    steps = [layer.weight_shape[1] * taps, taps][:: -1 if backward else 1]
+    terms = [_terms(product, read, chunk, steps[1]) for product in products]
+    work = channels * filters * sum(map(len, products))
+    tasks = _tasks(summing, len(bands.table), sites, layer.groups, channels, filters, work, threads)
+    return Plan(
+        *(tasks, bands.table, bands.flat, read, written, channels, filters, chunk),
+        *(np.concatenate(terms), np.cumsum([0, *map(len, terms)])),
+        (channels * filters * taps, *steps),
+    ), algorithm.to_points(backward) if algorithm else None
 
 
-def cheapest(result: Result, layer: Layer) -> Algorithm | None:
-    """Choose one of Winograd's algorithms, or none, by a rough count of multiplications."""
-    batch, window = layer.input_shape[0], layer.window
-    channels, filters = layer.channels, layer.filters
-    if window.dilation != (1, 1) or min(channels, filters) < 8:
-        return None
-    choices = [a for a in CHOICES[result] if window[:2] == ((a.kernel,) * 2, (a.stride,) * 2)]
+def _direct(window: Window, backward: bool) -> tuple[Axis, Axis, Products]:
+    """The steps down and across, and the terms of each phase."""
+    axes, taps = [], []
+    for kernel, stride, padding, dilation in zip(*window[:4], strict=True):
+        reach, phases = [i * dilation - padding for i in range(kernel)], stride if backward else 1
+        reads = Steps(1, [-(x // stride) for x in reach]) if backward else Steps(stride, reach)
+        axes.append((reads, Steps(phases, [*range(phases)])))
+        taps.append([[i for i in range(kernel) if reach[i] % phases == p] for p in range(phases)])
+    width, both = window.kernel[1], itertools.product(*taps)
+    return axes[0], axes[1], [[(i * width + j,) * 2 for i in ys for j in xs] for ys, xs in both]
 
-    # Strided windows are gathered a batch at a time, and a small batch fills little of a vector.
-    # `piece` is the cost of moving one element, as measured in multiplications.
-    piece = 5 + 2.5 * min(max(1, LANES / batch), LANES / 2)
 
-    def cost(algorithm: Algorithm | None) -> float:
-        if algorithm is None:
-            gathering = piece if window.stride[1] > 1 else 5
-            return math.prod(window.kernel) * layer.sites(1) * channels * (filters + gathering)
-        sites, points = layer.sites(algorithm.tile), len(algorithm.g) ** 2
-        gathering = piece * (algorithm.patch**2 * channels + algorithm.tile**2 * filters)
-        transforms = 3 * points * (channels + filters)
-        # Transforming the weights costs about as much as 100 more sites, and 1.5 million to start.
-        weights = points * channels * filters
-        return 1.5e6 + (sites + 100) * weights + sites * (gathering + transforms)
-
-    return min([None, *choices], key=cost)
+def _terms(product: list[tuple[int, int]], sweep: Sweep, channels: int, step: int) -> Array:
+    """One channel's terms, repeated for each of the others."""
+    first = np.array([(weight, sweep.starts[tap]) for weight, tap in product], np.intp)
+    others = np.outer(np.arange(channels), (step, sweep.spacing))
+    return (others[:, None] + first.reshape(-1, 2)).reshape(-1, 2)
 
 
 def _tasks(
-    result: Result, layer: Layer, sweep: Sweep, sites: int, points: int, threads: int
-) -> list[Array]:
-    """Cut the work by groups, then by sites, and only then by channels, which repeats some."""
-    depth = layer.channels * sweep.rows
-    weights = points * layer.groups * layer.filters * depth
-    wanted = min(MOST_TASKS, math.ceil(sites * weights * (1 + 4 / layer.filters) / TASK_WORK))
-    group_cuts = cuts(layer.groups, min(wanted // 2, max(8, layer.groups // 8)))  # They share runs.
+    summing: bool,
+    bands: int,
+    sites: int,
+    groups: int,
+    channels: int,
+    filters: int,
+    terms: int,
+    threads: int,
+) -> Array:
+    """Cut the work by groups, then by bands, and only then by channels, which repeats some."""
+    weights = groups * terms
+    wanted = min(MOST_TASKS, math.ceil(sites * weights * (1 + 4 / filters) / TASK_WORK))
+    group_cuts = cuts(groups, min(wanted // 2, max(8, groups // 8)))  # They share their runs.
     wanted //= len(group_cuts)
-
-    # Sums along a band end with a sum across lanes, which longer bands need less often.
-    band = max(SHORTEST_BAND, BAND_ELEMENTS // (points * (depth + layer.filters)))
-    band = min(2 * band if result == "weight_grad" else band, LONGEST_BAND)
-    bands = math.ceil(sites / band)
-    if result == "weight_grad":  # Each part has sums of its own.
+    if summing:  # Each part has sums of its own.
         most = max(1, min(wanted, bands, MOST_PARTS, MOST_PARTIAL_SUMS // weights))
-        rounds = [_parts(sites, 2 ** int(math.log2(most)))]
-    elif result == "input_grad" and (layer.is_depthwise or not sweep.pointwise):
-        rounds = _apart(sweep, sites, min(wanted, bands, MOST_PARTS))
+        parts = cuts(bands, 2 ** int(math.log2(most)))
     else:
-        rounds = [_parts(sites, min(wanted, bands + -bands % threads) if bands > 1 else 1)]
-    longest = max(end - first for parts in rounds for first, end, _, _ in parts)
-    band = math.ceil(longest / math.ceil(longest / band) / TILE_WIDTH) * TILE_WIDTH
-
-    so_far = len(group_cuts) * len(rounds[0])
+        parts = cuts(bands, wanted)
+    so_far = len(group_cuts) * len(parts)
     shares = 1 if so_far >= 4 * threads else min(wanted, threads // math.gcd(so_far, threads))
-    filter_shares, channel_shares = (shares, 1) if result == "output" else (1, shares)
-    room = band, sweep.most_runs(band)
-    return [
-        np.array(
-            [
-                (first, end, *group_cut, *channel_cut, *filter_cut, *zeros, part, *room)
-                for part, (first, end, *zeros) in enumerate(parts)
-                for group_cut in group_cuts
-                for filter_cut in cuts(layer.filters, filter_shares, TILE_HEIGHT)
-                for channel_cut in cuts(layer.channels, channel_shares)
-            ],
-            TASK,
-        )
-        for parts in rounds
-    ]
-
-
-def _parts(sites: int, count: int) -> list[Shape]:
-    """Ranges of sites, with nothing to zero."""
-    return [(*span, 0, 0) for span in cuts(sites, count, TILE_WIDTH)]
-
-
-def _apart(sweep: Sweep, sites: int, most: int) -> list[list[Shape]]:
-    """Cut the sites for col2im, where neighbouring sites add to the same pixels.
-
-    The even parts go in one round and the odd parts in the next, and each must be long enough to
-    keep its two neighbours apart. An even part zeroes all that it reaches, an odd one the rest.
-    """
-    for count in 16, 8, 4:
-        spans = cuts(sites, count, TILE_WIDTH)
-        reached = [sweep.elements(*span) for span in spans]
-        clear = all(a[1] <= b[0] for a, b in zip(reached, reached[2:], strict=False))
-        if clear and len(spans) == count <= most:
-            edges = [0, *(edge for span in reached[::2] for edge in span), sweep.length]
-            del edges[1]
-            parts = [(*span, *edges[i : i + 2]) for i, span in enumerate(spans)]
-            return [parts[::2], parts[1::2]]
-    return [[(0, sites, 0, sweep.length)]]
+    filter_shares, channel_shares = (1, shares) if summing else (shares, 1)
+    return np.array(
+        [
+            (*span, *group_cut, *channel_cut, *filter_cut, part)
+            for part, span in enumerate(parts)
+            for group_cut in group_cuts
+            for filter_cut in cuts(filters, filter_shares, TILE_HEIGHT)
+            for channel_cut in cuts(channels, channel_shares)
+        ],
+        TASK,
+    )

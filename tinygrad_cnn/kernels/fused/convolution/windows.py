@@ -1,180 +1,199 @@
-"""im2col and col2im for one band, in compiled code.
+"""im2col and col2im for one band: from images to a product's operand, and back.
 
-A channel (H, W, N) is a flat array here, and a *site* is one position of the window on one
-sample, numbered in the order (row, column, sample). A band is a range of sites. What one kernel
-element (a *tap*) sees across a band is a few runs of the channel, the same in every channel. So
-the runs are found once, and all the arithmetic of stride, padding and dilation ends there.
-
-An index made `np.uintp` is spared Numba's test for a negative one.
+The rows to copy are the same in every channel, so they are found once, and all the arithmetic of
+stride, padding and dilation ends there. `sweeps` explains the words.
 """
 
-from typing import NamedTuple
+from typing import Any
 
+import numba
 import numpy as np
+from numba import types
 
-from tinygrad_cnn.kernels.arrays import Array, Shape
+from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.kernels.fused.adapter import helper
-from tinygrad_cnn.kernels.fused.convolution.winograd import NONE
+from tinygrad_cnn.kernels.fused.convolution.sweeps import BAND, Bands, Sweep
+from tinygrad_cnn.kernels.fused.convolution.winograd import NONE, Steps, transform
+from tinygrad_cnn.kernels.fused.runtime.compiler import FLAT, INDEX, PLACES, inlined, shared
+from tinygrad_cnn.kernels.fused.runtime.scratch import scratch
+from tinygrad_cnn.kernels.fused.runtime.threads import Record, record
 from tinygrad_cnn.kernels.fused.simd.target import LANES
-from tinygrad_cnn.kernels.fused.simd.vectors import keep_rolled, load, prefetch, store
-from tinygrad_cnn.kernels.geometry import Pair, Window
+from tinygrad_cnn.kernels.fused.simd.vectors import (
+    keep_rolled,
+    load,
+    permute,
+    prefetch,
+    select,
+    store,
+)
 
-# Under `tap`, the band's `length` sites from `site` on see the channel from `element` on.
-RUN = np.dtype([(field, np.intp) for field in ("tap", "site", "element", "length")], align=True)
-FEW_CHANNELS, LONG_RUN = 8, 96  # With these, a product reads its runs from the image itself.
+# A row of a sheet. From `begin` to `end` it is the channel from `element` on; the rest is padding.
+RUN = record("start", "begin", "end", "stop", "element")
+
+# A band's runs; `transform`'s places; how many of each there are, and of sites; and one sheet.
+Room = tuple[Array, Array, Array, Array]
+ROOM = types.Tuple([numba.from_dtype(RUN)[::1], PLACES, INDEX[::1], FLAT])
+_ONE = Steps(1, [0])
+SWEEP = numba.typeof(Sweep.of((1,) * 4, _ONE, _ONE, Bands.of([1, 1], 1, 1, 1, False), NONE, 1, 1))
 
 
-class Sweep(NamedTuple):
-    """A window sliding over images of one size, in the numbers that compiled code needs."""
-
-    kernel: Pair
-    stride: Pair
-    padding: Pair
-    dilation: Pair
-    size: Pair
-    batch: int
-    taps: int
-    row_sites: int  # in one row of positions
-    stretch: int  # the most sites in one run
-    piece: int  # a run is copied so many sites at a time ...
-    step: int  # ... from places this far apart in the channel
-    transform: int  # of each window, for Winograd's algorithm
-    rows: int  # that one channel has in a matrix of columns
-    pointwise: bool  # whether a channel is its own row of columns
-    margin: int  # sites at the start of a row whose windows lie partly in the padding ...
-    interior: int  # ... and sites after them whose windows do not; 0 if all are to be gathered
-
-    @classmethod
-    def of(cls, window: Window, shape: Shape, across: int, transform: int) -> "Sweep":
-        """Slide `window` over images (N, C, H, W), `across` times a row even if it overhangs."""
-        batch, channels, height, width = shape
-        pointwise = window == Window.of(1)
-        if pointwise:  # Each row then continues the last.
-            height, width, across = 1, height * width, height * width
-        stride, row_sites = window.stride[1], across * batch
-        if stride == 1:
-            runs = row_sites, LANES, LANES
-        elif batch <= LANES:
-            runs = row_sites, batch, batch * stride
-        else:
-            runs = batch, LANES, LANES
-        taps = window.kernel[0] * window.kernel[1]
-        rows = taps if transform == NONE else 1
-        sizes = (height, width), batch, taps, row_sites
-        margin = window.padding[1] * batch
-        interior = row_sites - 2 * margin
-        # The rows of many channels would compete for the same places in the cache.
-        if stride > 1 or transform != NONE or channels > FEW_CHANNELS or interior < LONG_RUN:
-            interior = 0
-        return cls(*window[:4], *sizes, *runs, transform, rows, pointwise, margin, interior)
-
-    @property
-    def length(self) -> int:
-        """The elements in a channel."""
-        return self.size[0] * self.size[1] * self.batch
-
-    def elements(self, first: int, end: int) -> Pair:
-        """The elements of a channel, in whole rows, under the sites from `first` to `end`."""
-        top = first // self.row_sites * self.stride[0] - self.padding[0]
-        last = (end - 1) // self.row_sites * self.stride[0] - self.padding[0]
-        bottom = last + (self.kernel[0] - 1) * self.dilation[0] + 1
-        low, high = (min(max(0, y * self.size[1] * self.batch), self.length) for y in (top, bottom))
-        return low, high
-
-    def most_runs(self, band: int) -> int:
-        """The room that `find_runs` needs: whole stretches, and up to three broken ones."""
-        return self.taps * (band // self.stretch + 3)
+@inlined
+def room_for(sweep: Sweep) -> Room:
+    """Working memory for any band."""
+    runs, sheet = scratch((sweep.most_runs,), RUN), scratch((sweep.area,), np.float32)
+    vectors = sweep.most_vectors if sweep.transform != NONE else 0
+    return runs, scratch((vectors, len(sweep.taps) + 1), np.intp), scratch((3,), np.intp), sheet
 
 
 @helper
-def band_length(sweep: Sweep, start: int, most: int) -> int:
-    """Up to `most` sites from `start` on, either all in a row's interior or all outside it."""
-    if not sweep.interior:
-        return most
-    site = (start - sweep.margin) % sweep.row_sites
-    return min(most, (sweep.interior if site < sweep.interior else sweep.row_sites) - site)
-
-
-@helper
-def find_runs(sweep: Sweep, start: int, count: int, runs: Array) -> tuple[int, int]:
-    """Fill `runs` for the band of `count` sites from `start` on.
-
-    Return how many there are, and an element of the channel that none of them reaches.
-    """
-    (height, width), (down, across), batch = sweep.size, sweep.stride, sweep.batch
-    found = reach = 0
-    site, stop = start, start + count
-    while site < stop:
-        row, col, sample = site // sweep.row_sites, site % sweep.row_sites // batch, site % batch
-        stretch = batch if sample and across > 1 else sweep.stretch
-        sites = min(stop - site, stretch - site % stretch)
-        for j in range(sweep.kernel[1]):
-            # Positions from `before` to `within` of the stretch fall inside the image.
-            x = col * across + j * sweep.dilation[1] - sweep.padding[1]
-            before, within = max(0, -(x // across)), -((x - width) // across)
-            begin, end = max(0, before * batch - sample), min(sites, within * batch - sample)
-            offset = (x + before * across) * batch + (0 if before else sample)
-            last = x + (sample + end - 1) // batch * across
-            for i in range(sweep.kernel[0]):
-                y = row * down + i * sweep.dilation[0] - sweep.padding[0]
-                if 0 <= y < height and begin < end:
-                    run = runs[found]
-                    run.tap, run.site = i * sweep.kernel[1] + j, site - start + begin
-                    run.element, run.length = y * width * batch + offset, end - begin
-                    found += 1
-                    reach = max(reach, (y * width + last + 1) * batch)
-        site += sites
-    return found, reach
-
-
-@helper
-def gather(images: Array, runs: Array, sweep: Sweep, columns: Array) -> None:
-    """im2col: columns[channel * taps + tap, site] = what that tap sees of images[channel]."""
-    for channel in range(len(images)):
-        for index in range(len(runs)):
-            run = runs[index]
-            row, element = channel * sweep.taps + run.tap, run.element
-            site, end = run.site, run.site + run.length
-            if sweep.piece == 1:  # One float is moved faster by itself than in a vector.
-                for k in range(run.length):
-                    pixel = np.uintp(element + k * sweep.step)
-                    columns[row, np.uintp(site + k)] = images[channel, pixel]
+def _place_in_image(sweep: Sweep, band: Record, places: Array) -> int:
+    """A large batch fills vectors from single pixels. A pixel's last two vectors may overlap."""
+    (height, width), batch, vector = sweep.size, sweep.batch, 0
+    samples = min(batch, band.sites)
+    for row in range(band.rows):
+        for pixel in range(0, band.sites, samples):
+            col, first = (band.site + pixel) // batch, (band.site + pixel) % batch
+            for sample in range(0, samples, LANES):
+                sample = min(sample, samples - LANES)
+                places[vector, 0] = row * band.sites + pixel + sample
+                for tap in range(len(sweep.taps)):
+                    y = (band.row + row) * sweep.stride[0] + sweep.taps[tap, 0]
+                    x = col * sweep.stride[1] + sweep.taps[tap, 1]
+                    inside = (y >= 0) & (y < height) & (x >= 0) & (x < width)
+                    element = (y * width + x) * batch + first + sample
+                    places[vector, tap + 1] = element if inside else -1
                     keep_rolled()
-                continue
-            while site < end:
-                count = min(sweep.piece, end - site)
-                prefetch(images, (channel + 1, element))
-                store(columns, (row, site), load(images, (channel, element), count), count)
-                site, element = site + sweep.piece, element + sweep.step
+                vector += 1
+    return vector
 
 
 @helper
-def scatter(columns: Array, runs: Array, sweep: Sweep, images: Array, add: bool) -> None:
-    """col2im: write each entry of `columns` to its pixel, or `add` it."""
-    for channel in range(len(images)):
-        for index in range(len(runs)):
-            run = runs[index]
-            row, element = channel * sweep.taps + run.tap, run.element
-            site, end = run.site, run.site + run.length
-            while site < end:
-                count = min(sweep.piece, end - site)
-                prefetch(images, (channel + 1, element))
-                if add and sweep.step < LANES:
-                    # These pieces are so close that a vector's load would wait for the last store.
-                    for k in range(count):
-                        images[channel, np.uintp(element + k)] += columns[row, np.uintp(site + k)]
-                        keep_rolled()
-                else:
-                    vector = load(columns, (row, site), count)
-                    if add:
-                        vector += load(images, (channel, element), count)
-                    store(images, (channel, element), vector, count)
-                site, element = site + sweep.piece, element + sweep.step
+def _find_runs(sweep: Sweep, band: Record, runs: Array) -> int:
+    """Fill `runs`, in the sheet's order, and return how many there are."""
+    (height, width), (down, across), batch = sweep.size, sweep.stride, sweep.batch
+    col, sample, found = band.site // batch, band.site % batch, 0
+    for index in range(len(sweep.planes)):
+        plane = sweep.planes[index]
+        # Positions from `before` to `within` of a row fall inside the image.
+        x, sites = col * across + plane.x, band.sites + plane.more_sites
+        before, within = max(0, -(x // across)), -((x - width) // across)
+        begin = min(before * batch, sites)
+        end = max(begin, min(within * batch - sample, sites))
+        for row in range(band.rows + plane.more_rows):
+            y, run = (band.row + row) * down + plane.y, runs[found]
+            run.start = plane.start + row * sweep.line
+            run.begin, run.stop = run.start + begin, run.start + sites
+            run.end = run.start + end if 0 <= y < height else run.begin
+            run.element = (y * width + x + before * across) * batch + sample
+            found += 1
+            keep_rolled()
+    return found
+
+
+@shared(SWEEP, numba.from_dtype(BAND), types.boolean, ROOM)
+def locate(sweep: Sweep, band: Record, flat: bool, room: Room) -> None:
+    """Note in `room` where the band's windows lie."""
+    runs, places, counts, _ = room
+    counts[2] = band.rows * band.sites
+    if sweep.transform != NONE and sweep.batch >= LANES:
+        counts[0], counts[1] = 0, _place_in_image(sweep, band, places)
+        return
+    counts[0], vector = _find_runs(sweep, band, runs), 0
+    rows, sites = (1, counts[2]) if flat else (band.rows, band.sites)
+    for row in range(rows if sweep.transform != NONE else 0):
+        for site in range(0, sites, LANES):
+            places[vector, 0] = row * sites + site
+            for tap in range(len(sweep.taps)):
+                places[vector, tap + 1] = sweep.taps[tap, 2] + row * sweep.line + site
+                keep_rolled()
+            vector += 1
+    counts[1] = vector
+
+
+@inlined
+def _zero(sheet: Array, start: int, stop: int) -> None:
+    while start < stop:
+        store(sheet, start, 0.0)
+        keep_rolled()
+        start += LANES
 
 
 @helper
-def fill(matrix: Array, start: int, stop: int, value: float) -> None:
-    """matrix[:, start:stop] = value."""
-    for row in range(len(matrix)):
-        for i in range(start, stop, LANES):
-            store(matrix, (row, i), value, stop - i)
+def _gather(
+    images: Array, channel: int, sweep: Sweep, runs: Array, found: int, sheet: Array
+) -> None:
+    """Fill one channel's sheet. It stores whole vectors: each mends the overrun of the last."""
+    order, piece, step = load(sweep.orders, 0, len(sweep.orders)), sweep.piece, sweep.step
+    for index in range(found):
+        run = runs[index]
+        site, end, element = run.begin, run.end, channel * sweep.length + run.element
+        _zero(sheet, run.start, site)
+        while site < end and len(sweep.orders):
+            prefetch(images, element + sweep.length)
+            store(sheet, site, permute(load(images, element, len(images) - element), order))
+            site, element = site + piece, element + step
+        while site < end:
+            i, count = 0, min(piece, end - site)
+            while i < count:
+                prefetch(images, element + i + sweep.length)
+                store(sheet, site + i, load(images, element + i, len(images) - element - i))
+                i += LANES
+            site, element = site + piece, element + step
+        _zero(sheet, end, run.stop)
+
+
+@helper
+def _scatter(
+    sheet: Array, runs: Array, found: int, sweep: Sweep, images: Array, channel: int
+) -> None:
+    """Write one channel's sheet to its pixels."""
+    order, piece, step = load(sweep.orders, LANES, len(sweep.orders)), sweep.piece, sweep.step
+    for index in range(found):
+        run = runs[index]
+        site, end, element = run.begin, run.end, channel * sweep.length + run.element
+        # From `stop` on, the pixels may belong to another task.
+        stop = element + (end - site - sweep.batch) * sweep.stride[1] + sweep.batch
+        while site < end and len(sweep.orders):
+            prefetch(images, element + sweep.length)
+            between = load(images, element, stop - element)
+            pixels = select(order < 0, between, permute(load(sheet, site), order))
+            store(images, element, pixels, stop - element)
+            site, element = site + piece, element + step
+        while site < end:
+            i, count = 0, min(piece, end - site)
+            while i < count:
+                i = max(0, min(i, count - LANES))  # An overlap is quicker than a part of a vector.
+                prefetch(images, element + i + sweep.length)
+                store(images, element + i, load(sheet, site + i), count)
+                i += LANES
+            site, element = site + piece, element + step
+
+
+@shared(FLAT, INDEX, SWEEP, ROOM, FLAT)
+def unfold(images: Array, channels: int, sweep: Sweep, room: Room, columns: Array) -> None:
+    """im2col: fill the operand `columns` from the first `channels` of `images`."""
+    runs, places, (found, vectors, sites), sheet = room
+    steps = sweep.length, sweep.spacing, sweep.starts[min(1, len(sweep.starts) - 1)]
+    if not found:
+        transform(sweep.transform, images, places, columns, steps, channels, vectors, sites)
+    for channel in range(channels if found else 0):
+        out = columns[channel * sweep.spacing :]
+        _gather(images, channel, sweep, runs, found, out if sweep.transform == NONE else sheet)
+        if sweep.transform != NONE:
+            transform(sweep.transform, sheet, places, out, steps, 1, vectors, sites)
+
+
+@helper
+def fold(columns: Array, channels: int, sweep: Sweep, room: Room, images: Array) -> Any:
+    """The reverse, for windows that do not overlap. Return the sum of what was transformed."""
+    runs, places, (found, vectors, sites), sheet = room
+    steps = sweep.length, sweep.spacing, sweep.starts[min(1, len(sweep.starts) - 1)]
+    if not found:
+        return transform(sweep.transform, images, places, columns, steps, channels, vectors, sites)
+    checksum = np.float32(0)
+    for channel in range(channels):
+        part = columns[channel * sweep.spacing :]
+        if sweep.transform != NONE:
+            checksum += transform(sweep.transform, sheet, places, part, steps, 1, vectors, sites)
+        _scatter(part if sweep.transform == NONE else sheet, runs, found, sweep, images, channel)
+    return checksum

@@ -11,96 +11,114 @@ matrices, transposed.
 
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numba import types
 
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.kernels.fused.runtime.compiler import MATRIX, PLACES, shared
+from tinygrad_cnn.kernels.fused.runtime.compiler import FLAT, INDEX, PLACES, shared
 from tinygrad_cnn.kernels.fused.simd.emitter import Argument, Emitter, instruction
 from tinygrad_cnn.kernels.fused.simd.target import LANES, WORD, ZEROS, Vector
 from tinygrad_cnn.kernels.fused.simd.vectors import only, splat, total
 
+Nodes: TypeAlias = dict[int, list[float]]  # for each number of taps
+Result: TypeAlias = Literal["output", "input_grad", "weight_grad"]
 
-class Algorithm(NamedTuple):
-    """One F(tile, kernel). Each matrix has a row per point along one axis."""
 
+class Steps(NamedTuple):
+    """Along one axis, position p of a window has its taps at p * stride + offset."""
+
+    stride: int
+    offsets: list[int]
+
+
+class Part(NamedTuple):
+    """One F(tile, len(taps)), for some of a kernel's taps. Each matrix has a row for each point."""
+
+    taps: list[int]
     a: Array  # (points, tile)
-    g: Array  # (points, kernel)
+    g: Array  # (points, taps)
     bt: Array  # (points, patch)
-    stride: int = 1
-
-    @property
-    def tile(self) -> int:
-        """The side of a tile of outputs."""
-        return self.a.shape[1]
-
-    @property
-    def kernel(self) -> int:
-        """The side of the kernel."""
-        return self.g.shape[1]
-
-    @property
-    def patch(self) -> int:
-        """The side of the input beneath a tile."""
-        return self.bt.shape[1]
-
-    def transforms(self, result: str) -> tuple[tuple[Any, bool], ...]:
-        """The matrices on the input's side and on the output's, and whether each leads inward."""
-        return (
-            (self.bt.T.tolist(), False) if result == "input_grad" else (self.bt.tolist(), True),
-            (self.a.T.tolist(), False) if result == "output" else (self.a.tolist(), True),
-        )
 
 
-def _interpolating(tile: int, kernel: int, nodes: list[float]) -> Algorithm:
+def _part(tile: int, taps: list[int], nodes: list[float]) -> Part:
     """To convolve is to multiply polynomials, which is done here by their values at `nodes`.
 
     A and G evaluate a polynomial there, and B interpolates. Each has one more row, for
     "infinity": the leading coefficient.
     """
+    if len(taps) == 1:
+        return Part(taps, np.eye(tile), np.ones((tile, 1)), np.eye(tile))
     others = [np.delete(nodes, i) for i in range(len(nodes))]
     scale = [[np.prod(node - rest)] for node, rest in zip(nodes, others, strict=True)]
-    return Algorithm(
+    return Part(
+        taps,
         np.vstack([np.vander(nodes, tile, increasing=True), np.eye(tile)[-1]]),
-        np.vstack([np.vander(nodes, kernel, increasing=True) / scale, np.eye(kernel)[-1]]),
+        np.vstack([np.vander(nodes, len(taps), increasing=True) / scale, np.eye(len(taps))[-1]]),
         np.vstack([*(np.r_[np.poly(rest)[::-1], 0] for rest in others), np.poly(nodes)[::-1]]),
     )
 
 
-def _sum_of(kernel: int, stride: int, parts: dict[int, Algorithm]) -> Algorithm:
-    """Split a kernel into smaller ones of stride 1: `parts` maps each one's first tap to it."""
+class Algorithm:
+    """A kernel, split into parts whose taps are one stride apart. Both axes are split alike."""
 
-    def placed(matrix: Array, first: int, width: int) -> Array:
-        wider = np.zeros((len(matrix), width))
-        wider[:, first::stride][:, : matrix.shape[1]] = matrix
-        return wider
+    def __init__(
+        self, stride: int, tile: int, nodes: dict[int, list[float]], *taps: list[int]
+    ) -> None:
+        self.stride, self.tile, self.kernel = stride, tile, sum(map(len, taps))
+        self.parts = [_part(tile, some, nodes.get(len(some), [])) for some in taps]
+        self.points = sum(len(part.g) for part in self.parts) ** 2
 
-    patch = kernel + stride * (parts[0].tile - 1)
-    return Algorithm(
-        np.vstack([part.a for part in parts.values()]),
-        np.vstack([placed(part.g, first, kernel) for first, part in parts.items()]),
-        np.vstack([placed(part.bt, first, patch) for first, part in parts.items()]),
-        stride,
+    def steps(self, padding: int, backward: bool) -> tuple[Steps, Steps]:
+        """Where the patches lie along an axis, part after part, and where the tiles do."""
+        stride, patches, tiles = self.stride, [], []
+        for part in self.parts:
+            first, phase = divmod(part.taps[-1] - padding, stride)
+            if backward:
+                patches += [i - first for i in range(len(part.bt))]
+                tiles += [phase + i * stride for i in range(self.tile)]
+            else:
+                patches += [part.taps[0] - padding + i * stride for i in range(len(part.bt))]
+        if backward:
+            return Steps(self.tile, patches), Steps(self.tile * stride, tiles[: self.tile * stride])
+        return Steps(self.tile * stride, patches), Steps(self.tile, [*range(self.tile)])
+
+    def to_points(self, backward: bool) -> Array:
+        """G ⊗ G, (points, taps). Going backward, the kernel is flipped."""
+        places = [part.taps[::-1] if backward else part.taps for part in self.parts]
+        g = _diagonal([part.g for part in self.parts])[:, np.argsort(np.concatenate(places))]
+        return np.kron(g, g).astype(np.float32)
+
+    def transforms(self, result: Result) -> tuple[tuple[Any, bool], ...]:
+        """The matrices for the patches and for the tiles, and whether each leads inward."""
+        phases = result == "input_grad" and self.stride > 1  # The parts then share no output.
+        a = (_diagonal if phases else np.vstack)([part.a for part in self.parts])
+        tiles = (a.tolist(), True) if result == "weight_grad" else (a.T.tolist(), False)
+        return (_diagonal([part.bt for part in self.parts]).tolist(), True), tiles
+
+
+def _diagonal(blocks: list[Array]) -> Array:
+    return np.block(
+        [[b if b is a else np.zeros((len(a), b.shape[1])) for b in blocks] for a in blocks]
     )
 
 
 # Each output of a *local* algorithm is computed from its own window alone, and the differences of
 # a flat patch cancel exactly. So zeros stay zeros, and the outputs of a flat region stay tied.
-LOCAL_1 = Algorithm(np.eye(2), np.ones((2, 1)), np.eye(2))
-LOCAL_2 = _interpolating(2, 2, [1, 0])
-LOCAL_3 = _interpolating(2, 3, [1, -1, 0])
-LOCAL_5 = _sum_of(5, 1, {0: LOCAL_3, 3: LOCAL_2})
-STRIDED_3 = _sum_of(3, 2, {0: LOCAL_2, 1: LOCAL_1})
-STRIDED_4 = _sum_of(4, 2, {0: LOCAL_2, 1: LOCAL_2})
+_NEAR: Nodes = {2: [1, 0], 3: [1, -1, 0]}
+LOCAL_3 = Algorithm(1, 2, _NEAR, [0, 1, 2])
+LOCAL_5 = Algorithm(1, 2, _NEAR, [0, 1, 2], [3, 4])
+STRIDED_3 = Algorithm(2, 2, _NEAR, [0, 2], [1])
+STRIDED_4 = Algorithm(2, 2, _NEAR, [0, 2], [1, 3])
 # The others mix rounding errors across a tile, so they serve only the weight's gradient, whose
 # zeros are restored afterwards. These nodes round about a third as much as the usual 1 and 2.
-FAST_3 = _interpolating(4, 3, [0.625, -0.625, 1.5, -1.5, 0])
-FAST_5 = _interpolating(2, 5, [0.625, -0.625, 1.5, -1.5, 0])
+_FAR: list[float] = [0.625, -0.625, 1.5, -1.5, 0]
+FAST_3 = Algorithm(1, 4, {3: _FAR}, [0, 1, 2])
+FAST_5 = Algorithm(1, 2, {5: _FAR}, [0, 1, 2, 3, 4])
 
 _LOCAL = [LOCAL_3, STRIDED_3, STRIDED_4, LOCAL_5]
-CHOICES = {
+CHOICES: dict[Result, list[Algorithm]] = {
     "output": _LOCAL,
     "input_grad": _LOCAL,
     "weight_grad": [LOCAL_3, STRIDED_3, STRIDED_4, FAST_3, FAST_5],
@@ -118,34 +136,38 @@ def _transform_vector(
     images: Argument,
     places: Argument,
     points: Argument,
+    steps: Argument,
     index: Argument,
-    add: Argument,
 ) -> Any:
     """Transform LANES tiles in registers. Return the sum of what went out to `images`."""
     builder, (channel, vector) = emit.builder, emit.indices(index)
-    site = builder.mul(vector, WORD(LANES))
+    length, spacing, point_step = emit.indices(steps)
+    site = builder.add(builder.mul(channel, spacing), emit.item(places, [vector, WORD(0)]))
+    image, points = emit.rest(images, builder.mul(channel, length)), emit.rest(points, site)
+    following = emit.rest(image, length)
     blank, waste, checksum = (emit.variable(ZEROS) for _ in range(3))
 
     def pixels(tap: int, padding: Any) -> Any:
-        element = emit.item(places, [WORD(tap), vector])
-        emit.prefetch(images, [builder.add(channel, WORD(1)), element])
-        inside = builder.icmp_signed(">=", element, WORD(0))
+        place = emit.item(places, [vector, WORD(tap + 1)])
+        emit.prefetch(following, [place])
+        inside = builder.icmp_signed(">=", place, WORD(0))
         count = builder.select(inside, WORD(LANES), WORD(0))
-        return builder.select(inside, emit.pointer(images, [channel, element], count), padding)
+        return builder.select(inside, emit.pointer(image, [place], count), padding)
+
+    def at(point: int) -> list[Any]:
+        return [builder.mul(WORD(point), point_step)]
 
     for number, (matrix, inward) in enumerate(TRANSFORMS):
         with builder.if_then(builder.icmp_signed("==", which.value, WORD(number))):
             if inward:
                 tile = (builder.load(pixels(tap, blank), align=1) for tap in itertools.count())
                 for point, value in _sandwich(emit, matrix, tile):
-                    emit.store(points, [WORD(point), channel, site], value)
+                    emit.store(points, at(point), value)
                 continue
-            tile = (emit.load(points, [WORD(point), channel, site]) for point in itertools.count())
+            tile = (emit.load(points, at(point)) for point in itertools.count())
             for tap, value in _sandwich(emit, matrix, tile):
                 builder.store(builder.fadd(builder.load(checksum), value), checksum)
-                target = pixels(tap, waste)
-                before = builder.load(builder.select(add.value, target, blank), align=1)
-                builder.store(builder.fadd(before, value), target, align=1)
+                builder.store(value, pixels(tap, waste), align=1)
     return builder.load(checksum)
 
 
@@ -172,26 +194,27 @@ def _combine(emit: Emitter, factors: list[float], vectors: Sequence[Any]) -> Any
 
 
 @shared(
-    types.intp,
-    MATRIX,
-    PLACES,
-    types.float32[:, :, :],
-    types.intp,
-    types.boolean,
-    returns=types.float32,
+    INDEX, FLAT, PLACES, FLAT, types.UniTuple(INDEX, 3), INDEX, INDEX, INDEX, returns=types.float32
 )
 def transform(
-    which: int, images: Array, places: Array, points: Array, count: int, add: bool
+    which: int,
+    images: Array,
+    places: Array,
+    points: Array,
+    steps: tuple[int, int, int],
+    channels: int,
+    vectors: int,
+    sites: int,
 ) -> float:
-    """Carry `count` tiles from `images` (channels, pixels) to `points` (points, channels, band).
+    """Carry tiles from `images` to `points`, or back if the transform leads outward.
 
-    Under a tap, vector v of the tiles lies at `places[tap, v]` in each channel; -1 is padding.
-    A transform that leads outward goes the other way. It writes the tiles, or with `add` adds
-    them, and returns their sum, which shows whether all of them were finite.
+    A row of `places` is a vector of tiles: its first site, then its place under each tap, where -1
+    is padding. `steps` lead to the next channel in `images`, and to the next channel and the next
+    point in `points`. The result is the sum of what went out, which shows whether all was finite.
     """
     checksum = splat(0)
-    for channel in range(len(images)):
-        for vector in range((count + LANES - 1) // LANES):
-            sums = _transform_vector(which, images, places, points, (channel, vector), add)
-            checksum += only(count - vector * LANES, sums, 0)
+    for channel in range(channels):
+        for vector in range(vectors):
+            sums = _transform_vector(which, images, places, points, steps, (channel, vector))
+            checksum += only(sites - places[vector, 0], sums, 0)
     return total(checksum)

@@ -21,7 +21,7 @@ from numba import types
 from tinygrad_cnn.kernels.fused import adapter
 from tinygrad_cnn.kernels.fused.adapter import OPTIONS, Argument, Lowering
 
-MATRIX, VECTOR, PLACES = types.float32[:, :], types.float32[:], types.intp[:, :]  # of any strides
+FLAT, INDEX, PLACES = types.float32[::1], types.intp, types.intp[:, :]
 CHECKSUM = sha256().digest_size  # bytes at the start of a cached file
 
 

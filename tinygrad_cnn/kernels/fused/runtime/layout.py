@@ -10,13 +10,12 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numba import types
 
 from tinygrad_cnn.kernels.arrays import Array, Shape
 from tinygrad_cnn.kernels.fused.runtime import buffers, threads
 from tinygrad_cnn.kernels.fused.runtime.threads import cut, own, parallel, stripes
-from tinygrad_cnn.kernels.fused.simd.emitter import Argument, Emitter, instruction
-from tinygrad_cnn.kernels.fused.simd.target import LANES, WORD
+from tinygrad_cnn.kernels.fused.simd.squares import transpose
+from tinygrad_cnn.kernels.fused.simd.target import LANES
 
 BLOCK = 128  # rows and columns that are transposed together, to stay in the cache
 
@@ -104,48 +103,8 @@ def _transpose(task: int, each: int, corners: Array, sizes: Shape, x: Array, out
     for block in own(task, each, len(corners) * high * wide):
         matrix, place = divmod(block, high * wide)
         left, top = place // high * BLOCK, place % high * BLOCK
-        for col in range(left, min(left + BLOCK, cols), LANES):
-            for row in range(top, min(top + BLOCK, rows), LANES):
-                source = corners[matrix, 0] + row * row_step + col
-                target = corners[matrix, 1] + col * col_step + row
-                if row + LANES <= rows and col + LANES <= cols:
-                    transpose_tile(x, source, out, target, row_step, col_step)
-                    continue
-                for i in range(min(LANES, rows - row)):
-                    for j in range(min(LANES, cols - col)):
-                        out[target + j * col_step + i] = x[source + i * row_step + j]
-
-
-@instruction(types.none)
-def transpose_tile(
-    emit: Emitter,
-    source: Argument,
-    corner: Argument,
-    out: Argument,
-    out_corner: Argument,
-    *steps: Argument,
-) -> None:
-    """Write a LANES x LANES square of the matrix `source`, transposed, into the matrix `out`.
-
-    The two may be flat arrays instead, with `steps` giving how far apart their rows lie.
-    """
-    add, mul = emit.builder.add, emit.builder.mul
-    source_step, out_step = [step.value for step in steps] or [WORD(1)] * 2
-
-    def rows_from(corner: Argument, step: Any) -> list[list[Any]]:
-        first, *rest = emit.indices(corner)
-        return [[add(first, mul(step, WORD(i))), *rest] for i in range(LANES)]
-
-    rows = [emit.load(source, indices) for indices in rows_from(corner, source_step)]
-    # Riffling the top rows with the bottom ones rotates the bits of each element's (row, column)
-    # by one place, so log2(LANES) riffles swap the two.
-    half = LANES // 2
-    riffle = [lane // 2 + lane % 2 * LANES for lane in range(2 * LANES)]
-    for _ in range(LANES.bit_length() - 1):
-        rows = [
-            emit.shuffle(top, bottom, lanes)
-            for top, bottom in zip(rows[:half], rows[half:], strict=True)
-            for lanes in (riffle[:LANES], riffle[LANES:])
-        ]
-    for indices, row in zip(rows_from(out_corner, out_step), rows, strict=True):
-        emit.store(out, indices, row)
+        source = x[corners[matrix, 0] + top * row_step + left :]
+        target = out[corners[matrix, 1] + left * col_step + top :]
+        transpose(
+            source, row_step, target, col_step, min(BLOCK, rows - top), min(BLOCK, cols - left)
+        )

@@ -9,6 +9,12 @@ from tinygrad_cnn.kernels.fused.simd.emitter import Argument, Emitter, instructi
 from tinygrad_cnn.kernels.fused.simd.target import WORD
 
 
+def spaced(floats: int) -> int:
+    """At least so many floats, in an odd number of cache lines, as `scratch` spaces its rows."""
+    line = ALIGNMENT // 4
+    return ((floats + line - 1) // line | 1) * line
+
+
 def _scratch_type(shape: Any, dtype: Any) -> Any:
     return types.Array(dtype.dtype, len(shape), "C" if len(shape) == 1 else "A")
 

@@ -67,6 +67,14 @@ def parallel(body: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+Record = Any  # one of these, in compiled code
+
+
+def record(*fields: str) -> np.dtype[np.void]:
+    """A record of whole numbers, such as a task, which compiled code reads by name."""
+    return np.dtype([(field, np.intp) for field in fields], align=True)
+
+
 def cut(items: int, elements_each: int = 1) -> tuple[int, int]:
     """Group `items` into tasks. Return the number of tasks, and of items in each but the last."""
     each = max(1, TASK_ELEMENTS // elements_each)

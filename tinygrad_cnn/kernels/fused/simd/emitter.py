@@ -51,8 +51,7 @@ class Emitter(Lowering):
         """An int, or a tuple of ints, as a list of machine integers."""
         if isinstance(index.type, types.Integer):
             return [self.cast(index, types.intp)]
-        values = self.members(index.value)
-        return [self.cast(Argument(*i), types.intp) for i in zip(index.type, values, strict=True)]
+        return [self.cast(part, types.intp) for part in self.parts(index)]
 
     def shape(self, array: Argument) -> list[Any]:
         """The array's shape."""
@@ -70,12 +69,22 @@ class Emitter(Lowering):
     def offset(self, array: Argument, indices: list[Any], contiguous: bool) -> Any:
         """The same address, unchecked."""
         builder, data = self.builder, self.field(array, "data")
-        strides = self.members(self.field(array, "strides"))
-        if contiguous:
-            strides[-1] = WORD(self.item_size(array.type))
-        steps = [builder.mul(*pair) for pair in zip(indices, strides, strict=True)]
-        start = builder.bitcast(data, BYTES)
-        return builder.bitcast(builder.gep(start, [reduce(builder.add, steps)]), data.type)
+        if not (contiguous or array.type.layout == "C"):
+            indices = [*indices, WORD(0)]
+        if outer := indices[:-1]:
+            strides = self.members(self.field(array, "strides"))
+            steps = [builder.mul(*pair) for pair in zip(outer, strides, strict=False)]
+            start = builder.gep(builder.bitcast(data, BYTES), [reduce(builder.add, steps)])
+            data = builder.bitcast(start, data.type)
+        return builder.gep(data, indices[-1:])
+
+    def rest(self, array: Argument, start: Any) -> Argument:
+        """array[start:], for a flat array. LLVM keeps such an address in one register."""
+        fields = {"data": self.offset(array, [start], True)}
+        if self.checks_bounds:
+            length = self.builder.sub(self.shape(array)[0], start)
+            fields["shape"] = self.builder.insert_value(ir.ArrayType(WORD, 1)(None), length, 0)
+        return Argument(array.type, fields)
 
     def _check_bounds(self, array: Argument, indices: list[Any], count: Any) -> None:
         builder, sizes = self.builder, self.shape(array)

@@ -12,13 +12,12 @@ from types import FunctionType
 from typing import Any
 
 import numba
-from llvmlite import ir
 from numba.extending import overload
 
 from tinygrad_cnn.kernels.fused.adapter import OPTIONS
 from tinygrad_cnn.kernels.fused.runtime.compiler import inlined
 from tinygrad_cnn.kernels.fused.simd.emitter import Argument, Emitter, instruction
-from tinygrad_cnn.kernels.fused.simd.target import FLOATS, INT, LANES, Vector
+from tinygrad_cnn.kernels.fused.simd.target import FLOATS, INT, INTEGERS, LANES, Vector
 from tinygrad_cnn.kernels.fused.simd.vectors import fma, select, splat
 
 where = select
@@ -54,12 +53,6 @@ def _negative(x: Any) -> Any:
 
 
 @inlined
-def ones_like(x: Any) -> Any:
-    """1 in every lane."""
-    return splat(1)
-
-
-@inlined
 def maximum(x: Any, floor: Any) -> Any:
     """The larger of the two. NaN in x stays."""
     return select(x < floor, floor, x)
@@ -92,8 +85,8 @@ def sqrt(emit: Emitter, x: Argument) -> Any:
 @instruction(Vector)
 def _power_of_two(emit: Emitter, rounded: Argument) -> Any:
     """2ⁿ, from n + _ROUNDER: its low bits hold n, which moves into the exponent's field."""
-    builder, integers = emit.builder, ir.VectorType(INT, LANES)
-    biased = builder.add(builder.bitcast(rounded.value, integers), emit.splat(INT(127)))
+    builder = emit.builder
+    biased = builder.add(builder.bitcast(rounded.value, INTEGERS), emit.splat(INT(127)))
     return builder.bitcast(builder.shl(biased, emit.splat(INT(23))), FLOATS)
 
 

@@ -13,9 +13,13 @@ X86 = binding.get_process_triple().startswith("x86_64")
 ARM = binding.get_process_triple().startswith(("aarch64", "arm64"))
 LANES = 16 if "+avx512f" in FEATURES else 8 if "+avx" in FEATURES else 4
 REGISTERS = 32 if "+avx512f" in FEATURES or ARM else 16
+# The instruction that picks lanes by number, which LLVM has no portable name for.
+PERMUTE = {16: "llvm.x86.avx512.permvar.sf.512", 8: "llvm.x86.avx2.permps"}.get(LANES)
+PERMUTE = PERMUTE if "+avx2" in FEATURES else None
 
 INT, WORD, BYTES = ir.IntType(32), ir.IntType(64), ir.IntType(8).as_pointer()
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
+INTEGERS = ir.VectorType(INT, LANES)
 BITS = ir.VectorType(ir.IntType(1), LANES)
 ZEROS = ir.Constant(FLOATS, None)
 

@@ -6,37 +6,45 @@ each loaded value is used several times, and memory sees the sums only when they
 `multiply` has its vectors along the result's rows, and `dot_rows` along the sum. Between them
 they read any operand in the order in which it already lies.
 
-The right-hand matrix B is `b` itself if `places` is empty. Otherwise its row k is
-`b[places[0, k], places[1, k]:]`, which lets the rows of im2col be read straight from an image.
+Arrays are flat. A matrix is a pair: an array, and the step from one row to the next. The
+right-hand matrix B has its row k at `b[terms[k, 1]:]`, so the rows of im2col can overlap in memory.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from numba import types
 
-from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.kernels.fused.runtime.compiler import MATRIX, PLACES, VECTOR, shared
+from tinygrad_cnn.kernels.arrays import Array, Shape
+from tinygrad_cnn.kernels.fused.runtime.compiler import FLAT, INDEX, shared
 from tinygrad_cnn.kernels.fused.simd.emitter import Argument, Emitter, instruction
 from tinygrad_cnn.kernels.fused.simd.target import LANES, REGISTERS, WORD, ZEROS
 
-# The first size of each is the largest that the registers hold; the others finish the edges.
-HEIGHTS, WIDTHS = (8 if REGISTERS == 32 else 6, 4, 2, 1), (2 * LANES, 1)
-DOT_HEIGHTS, DOT_WIDTHS = (6, 4, 2, 1) if REGISTERS == 32 else (3, 2, 1), (4, 1)
-TILE_HEIGHT, TILE_WIDTH = HEIGHTS[0], WIDTHS[0]
+Matrix = tuple[Array, int]
+MATRIX, TERMS, PAIR = types.Tuple([FLAT, INDEX]), types.intp[:, ::1], types.UniTuple(INDEX, 2)
+
+# A tile's widths, for each height. The first tile is the best that the registers hold, and the
+# others finish the edges. `multiply` counts its widths in vectors.
+if REGISTERS == 32:
+    TILES = {8: (2, 1), 6: (4, 1), 4: (4, 1), 3: (4, 1), 1: (8, 4, 1)}
+    DOT_TILES = {6: (4, 1), 4: (4, 1), 3: (4, 1), 2: (4, 1), 1: (8, 4, 1)}
+else:
+    TILES = {6: (2, 1), 4: (2, 1), 3: (3, 1), 2: (4, 1), 1: (8, 1)}
+    DOT_TILES = {3: (4, 1), 2: (4, 1), 1: (8, 4, 1)}
+TILE_HEIGHT, TILE_WIDTH = max(TILES), 2 * LANES
 TASK_WORK = 2**20  # multiplications that are worth a task
 
 
 # The functions below run while compiling. Their Python loops unroll; `emit.loop` is the real one.
 
 
-@instruction(types.UniTuple(types.intp, 2))
+@instruction(PAIR)
 def _product_tile(
     emit: Emitter,
     a: Argument,
     b: Argument,
-    places: Argument,
+    terms: Argument,
     bias: Argument,
     out: Argument,
     corner: Argument,
@@ -47,79 +55,75 @@ def _product_tile(
     builder, (top, left) = emit.builder, emit.indices(corner)
     size, remaining = emit.variable(room.value), emit.indices(room)[1]
     lanes = emit.call("llvm.smin.i64", top.type, remaining, top.type(LANES))
-    for height, width in _largest_fit(emit, room, HEIGHTS, WIDTHS):
+    sizes = {height: [n * LANES if n > 1 else 1 for n in ns] for height, ns in TILES.items()}
+    for height, width in _largest_fit(emit, room, sizes):
         load, store = emit.load, emit.store
         if width == 1:  # The last columns go a vector at a time, which may be only partly filled.
             width = LANES
             load, store = (
                 partial(emit.load_masked, count=lanes),
-                partial(emit.store_masked, count=lanes),
+                partial(emit.store_first, count=lanes),
             )
-        rows, cols = emit.steps(top, height), emit.steps(left, width // LANES, LANES)
+        rows, cols = emit.steps(top, height), [*map(WORD, range(0, width, LANES))]
         sums = _Sums(emit, len(cols), [emit.splat(emit.item(bias, [row])) for row in rows])
-        with emit.loop(emit.shape(a)[1]) as k:
-            line, start = _place(emit, places, k)
-            vectors = [load(b, [line, builder.add(start, col)]) for col in cols]
-            for i, row in enumerate(rows):
-                sums.add(i, emit.splat(emit.item(a, [row, k])), vectors)
+        factors, block = _rows(emit, a, rows, WORD(0)), emit.rest(b, left)
+        with emit.loop(emit.shape(terms)[0]) as k:
+            place, start = (emit.item(terms, [k, WORD(side)]) for side in range(2))
+            vectors = [load(emit.rest(block, start), [col]) for col in cols]
+            for i, row in enumerate(factors):
+                sums.add(i, emit.splat(emit.item(row, [place])), vectors)
         with builder.if_then(add.value):
-            for i, row in enumerate(rows):
-                sums.add(i, emit.constant(1), [load(out, [row, col]) for col in cols])
-        for i, row in enumerate(rows):
+            for i, row in enumerate(_rows(emit, out, rows, left)):
+                sums.add(i, emit.constant(1), [load(row, [col]) for col in cols])
+        for i, row in enumerate(_rows(emit, out, rows, left)):
             for col, vector in zip(cols, sums.row(i), strict=True):
-                store(out, [row, col], vector)
+                store(row, [col], vector)
         builder.store(room.value.type([height, width]), size)
     return builder.load(size)
 
 
-@instruction(types.UniTuple(types.intp, 2))
+@instruction(PAIR)
 def _dot_tile(
     emit: Emitter,
     a: Argument,
     b: Argument,
-    places: Argument,
+    terms: Argument,
     out: Argument,
     corner: Argument,
     room: Argument,
-    count: Argument,
+    along: Argument,
     add: Argument,
 ) -> Any:
     """Compute the largest tile that fits `room` (rows, columns), and return its size."""
     builder, (top, left) = emit.builder, emit.indices(corner)
-    size = emit.variable(room.value)
-    ragged = builder.and_(count.value, top.type(LANES - 1))
-    whole = builder.sub(count.value, ragged)
-    for height, width in _largest_fit(emit, room, DOT_HEIGHTS, DOT_WIDTHS):
-        rows = emit.steps(top, height)
-        cols = [_place(emit, places, col) for col in emit.steps(left, width)]
-        sums = _Sums(emit, width, [ZEROS] * height)
-        with emit.loop(whole, LANES) as k:
-            vectors = [emit.load(b, [line, builder.add(start, k)]) for line, start in cols]
-            for i, row in enumerate(rows):
-                sums.add(i, emit.load(a, [row, k]), vectors)
-        with builder.if_then(builder.icmp_signed(">", ragged, WORD(0))):
-            ends = [[line, builder.add(start, whole)] for line, start in cols]
-            vectors = [emit.load_masked(b, end, ragged) for end in ends]
-            for i, row in enumerate(rows):
-                sums.add(i, emit.load_masked(a, [row, whole], ragged), vectors)
-        for i, row in enumerate(rows):
+    size, (lines, count, a_pitch, b_pitch) = emit.variable(room.value), emit.indices(along)
+    ragged = builder.and_(count, WORD(LANES - 1))
+    whole = builder.sub(count, ragged)
+    for height, width in _largest_fit(emit, room, DOT_TILES):
+        rows, sums = emit.steps(top, height), _Sums(emit, width, [ZEROS] * height)
+        starts = [emit.item(terms, [col, WORD(1)]) for col in emit.steps(left, width)]
+        with emit.loop(lines) as line:
+            firsts = _rows(emit, a, rows, builder.mul(line, a_pitch))
+            block = emit.rest(b, builder.mul(line, b_pitch))
+            seconds = [emit.rest(block, start) for start in starts]
+            with emit.loop(whole, LANES) as k:
+                sums.add_all(firsts, seconds, partial(emit.load, indices=[k]))
+            with builder.if_then(builder.icmp_signed(">", ragged, WORD(0))):
+                sums.add_all(
+                    firsts, seconds, partial(emit.load_masked, indices=[whole], count=ragged)
+                )
+        for i, row in enumerate(_rows(emit, out, rows, left)):
             totals = _totals(emit, sums.row(i))
-            before = builder.select(
-                add.value, emit.load(out, [row, left], width), totals.type(None)
-            )
-            emit.store(out, [row, left], builder.fadd(before, totals))
+            before = builder.select(add.value, emit.load(row, [WORD(0)], width), totals.type(None))
+            emit.store(row, [WORD(0)], builder.fadd(before, totals))
         builder.store(room.value.type([height, width]), size)
     return builder.load(size)
 
 
-def _place(emit: Emitter, places: Argument, k: Any) -> list[Any]:
-    """Where in `b` row k of B starts."""
-    builder = emit.builder
-    place = [emit.variable(start) for start in (k, k.type(0))]
-    with builder.if_then(builder.icmp_signed(">", emit.shape(places)[1], WORD(0))):
-        for axis, cell in enumerate(place):
-            builder.store(emit.item(places, [k.type(axis), k]), cell)
-    return [builder.load(cell) for cell in place]
+def _rows(emit: Emitter, matrix: Argument, rows: list[Any], col: Any) -> list[Argument]:
+    """matrix[row, col:] for each of the rows."""
+    array, step = emit.parts(matrix)
+    return [emit.rest(emit.rest(array, emit.builder.mul(row, step.value)), col) for row in rows]
 
 
 class _Sums:
@@ -138,20 +142,27 @@ class _Sums:
         for cell, before, vector in zip(self.cells[i], self.row(i), vectors, strict=True):
             self.emit.builder.store(self.emit.fma(factor, vector, before), cell)
 
+    def add_all(self, rows: list[Argument], cols: list[Argument], load: Callable[..., Any]) -> None:
+        """Sum (i, j) += load(rows[i]) * load(cols[j]). The rows stay in registers meanwhile."""
+        builder, held = self.emit.builder, [load(row) for row in rows]
+        for j, col in enumerate(cols):
+            factor = load(col)
+            for cells, vector in zip(self.cells, held, strict=True):
+                builder.store(self.emit.fma(factor, vector, builder.load(cells[j])), cells[j])
+
 
 def _largest_fit(
-    emit: Emitter, room: Argument, heights: tuple[int, ...], widths: tuple[int, ...]
+    emit: Emitter, room: Argument, sizes: Mapping[int, Sequence[int]]
 ) -> Iterator[tuple[int, int]]:
     """Yield each tile size, inside the branch of an if-elif chain that is taken if it fits."""
     builder, (rows, cols) = emit.builder, emit.indices(room)
     done = builder.append_basic_block()
-    for height in heights:
-        for width in widths:
-            tall = builder.icmp_signed(">=", rows, rows.type(height))
-            wide = builder.icmp_signed(">=", cols, cols.type(width))
-            with builder.if_then(builder.and_(tall, wide)):
-                yield height, width
-                builder.branch(done)
+    for height, width in [(h, w) for h in sizes for w in sizes[h]]:
+        tall = builder.icmp_signed(">=", rows, rows.type(height))
+        wide = builder.icmp_signed(">=", cols, cols.type(width))
+        with builder.if_then(builder.and_(tall, wide)):
+            yield height, width
+            builder.branch(done)
     builder.unreachable()
     builder.position_at_end(done)
 
@@ -171,32 +182,34 @@ def _totals(emit: Emitter, vectors: list[Any]) -> Any:
     return vectors[0]
 
 
-@shared(MATRIX, MATRIX, PLACES, VECTOR, MATRIX, types.intp, types.boolean)
+@shared(MATRIX, FLAT, TERMS, FLAT, MATRIX, PAIR, types.boolean)
 def multiply(
-    a: Array, b: Array, places: Array, bias: Array, out: Array, count: int, add: bool
+    a: Matrix, b: Array, terms: Array, bias: Array, out: Matrix, shape: tuple[int, int], add: bool
 ) -> None:
-    """out[:, :count] = a @ B[:, :count] + bias[:, None], or += if `add`.
-
-    `a` has any strides; the rows of `b` and `out` are contiguous.
-    """
+    """out = A @ B + bias[:, None], of this `shape`; or += if `add`. A is a[:, terms[:, 0]]."""
     top = 0
-    while top < len(a):
+    while top < shape[0]:
         left = height = 0
-        while left < count:
-            room = len(a) - top, count - left
-            height, width = _product_tile(a, b, places, bias, out, (top, left), room, add)
+        while left < shape[1]:
+            room = shape[0] - top, shape[1] - left
+            height, width = _product_tile(a, b, terms, bias, out, (top, left), room, add)
             left += width
         top += height
 
 
-@shared(MATRIX, MATRIX, PLACES, MATRIX, types.intp, types.boolean)
-def dot_rows(a: Array, b: Array, places: Array, out: Array, count: int, add: bool) -> None:
-    """out = a[:, :count] @ B[:, :count].T, or += if `add`. All rows are contiguous."""
-    top, rows = 0, places.shape[1] or len(b)
-    while top < len(a):
+@shared(MATRIX, FLAT, TERMS, MATRIX, INDEX, types.UniTuple(INDEX, 4), types.boolean)
+def dot_rows(
+    a: Matrix, b: Array, terms: Array, out: Matrix, rows: int, along: Shape, add: bool
+) -> None:
+    """out = a[:rows] @ B.T, or += if `add`.
+
+    Rows come in pieces. `along` is their number, their length, and their spacing in `a` and in `b`.
+    """
+    top = 0
+    while top < rows:
         left = height = 0
-        while left < rows:
-            room = len(a) - top, rows - left
-            height, width = _dot_tile(a, b, places, out, (top, left), room, count, add)
+        while left < len(terms):
+            room = rows - top, len(terms) - left
+            height, width = _dot_tile(a, b, terms, out, (top, left), room, along, add)
             left += width
         top += height

@@ -17,7 +17,16 @@ from numba import types
 from numba.extending import lower_builtin, type_callable
 
 from tinygrad_cnn.kernels.fused.simd.emitter import Argument, Emitter, instruction
-from tinygrad_cnn.kernels.fused.simd.target import LANES, LanesType, Mask, Vector
+from tinygrad_cnn.kernels.fused.simd.target import (
+    FLOATS,
+    INT,
+    INTEGERS,
+    LANES,
+    PERMUTE,
+    LanesType,
+    Mask,
+    Vector,
+)
 
 
 @instruction(Vector)
@@ -41,6 +50,30 @@ def store(
         emit.store(array, indices, lanes)
     else:
         emit.store_first(array, indices, lanes, emit.cast(count, types.intp))
+
+
+def _vectors(arrays: Any, *_: Any) -> Any:
+    return types.Tuple([kind if kind == types.none else Vector for kind in arrays])
+
+
+@instruction(_vectors)
+def load_all(emit: Emitter, arrays: Argument, index: Argument, count: Argument) -> Any:
+    """`load` from each of a tuple of arrays. None stays None."""
+    vectors = [
+        a.value if a.type == types.none else emit.load_first(a, [index.value], count.value)
+        for a in emit.parts(arrays)
+    ]
+    return emit.context.make_tuple(emit.builder, _vectors(arrays.type), vectors)
+
+
+@instruction(types.none)
+def store_all(
+    emit: Emitter, arrays: Argument, index: Argument, vectors: Argument, count: Argument
+) -> None:
+    """`store` into each of a tuple of arrays that is not None."""
+    for array, vector in zip(emit.parts(arrays), emit.parts(vectors), strict=True):
+        if array.type != types.none:
+            emit.store_first(array, [index.value], emit.vector(vector), count.value)
 
 
 @instruction(types.none)
@@ -71,6 +104,19 @@ def select(emit: Emitter, mask: Argument, a: Argument, b: Argument) -> Any:
 def only(emit: Emitter, count: Argument, vector: Argument, other: Argument) -> Any:
     """The vector's first `count` lanes, then `other`."""
     return emit.builder.select(emit.first_lanes(count.value), vector.value, emit.vector(other))
+
+
+@instruction(Vector)
+def permute(emit: Emitter, vector: Argument, order: Argument) -> Any:
+    """vector[order], lane by lane."""
+    builder, result = emit.builder, vector.value
+    lanes = builder.and_(builder.fptosi(order.value, INTEGERS), emit.splat(INT(LANES - 1)))
+    if PERMUTE:
+        return emit.call(PERMUTE, FLOATS, vector.value, lanes)
+    for lane in map(INT, range(LANES)):
+        picked = builder.extract_element(vector.value, builder.extract_element(lanes, lane))
+        result = builder.insert_element(result, picked, lane)
+    return result
 
 
 @instruction(types.float32)
