@@ -81,6 +81,11 @@ def helper(function: Callable[..., Any]) -> Any:
     return dispatcher
 
 
+def type_of(value: Any) -> Any:
+    """Numba's type for values like this one."""
+    return numba.typeof(value)
+
+
 def export(dispatcher: Any, signature: Any, name: str) -> None:
     """Compile a function now, and let `Lowering.call_exported` find it by name."""
     dispatcher.compile(signature)

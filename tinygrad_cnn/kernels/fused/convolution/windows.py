@@ -6,12 +6,11 @@ stride, padding and dilation ends there. `sweeps` explains the words.
 
 from typing import Any
 
-import numba
 import numpy as np
 from numba import types
 
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.kernels.fused.adapter import helper
+from tinygrad_cnn.kernels.fused.adapter import helper, type_of
 from tinygrad_cnn.kernels.fused.convolution.sweeps import BAND, Bands, Sweep
 from tinygrad_cnn.kernels.fused.convolution.winograd import NONE, Steps, transform
 from tinygrad_cnn.kernels.fused.runtime.compiler import FLAT, INDEX, PLACES, inlined, shared
@@ -32,9 +31,9 @@ RUN = record("start", "begin", "end", "stop", "element")
 
 # A band's runs; `transform`'s places; how many of each there are, and of sites; and one sheet.
 Room = tuple[Array, Array, Array, Array]
-ROOM = types.Tuple([numba.from_dtype(RUN)[::1], PLACES, INDEX[::1], FLAT])
+ROOM = types.Tuple([type_of(np.empty(0, RUN)), PLACES, INDEX[::1], FLAT])
 _ONE = Steps(1, [0])
-SWEEP = numba.typeof(Sweep.of((1,) * 4, _ONE, _ONE, Bands.of([1, 1], 1, 1, 1, False), NONE, 1, 1))
+SWEEP = type_of(Sweep.of((1,) * 4, _ONE, _ONE, Bands.of([1, 1], 1, 1, 1, False), NONE, 1, 1))
 
 
 @inlined
@@ -90,7 +89,7 @@ def _find_runs(sweep: Sweep, band: Record, runs: Array) -> int:
     return found
 
 
-@shared(SWEEP, numba.from_dtype(BAND), types.boolean, ROOM)
+@shared(SWEEP, type_of(np.empty(0, BAND)).dtype, types.boolean, ROOM)
 def locate(sweep: Sweep, band: Record, flat: bool, room: Room) -> None:
     """Note in `room` where the band's windows lie."""
     runs, places, counts, _ = room
