@@ -76,8 +76,6 @@ def test_gradients_flow_through_transforms_of_tensors():
         (lambda: F.resize(PICTURE, 0), InputError, "at least 1"),
         (lambda: transforms.Resize(28, 28)(PICTURE), InputError, "InterpolationMode"),
         (lambda: F.resize(TENSOR, 3, Image.Resampling.LANCZOS), InputError, "PIL images only"),
-        (lambda: F.rotate(TENSOR, 3, expand=True), InputError, "PIL images only"),
-        (lambda: transforms.ColorJitter(0.1)(TENSOR), InputError, "PIL images only"),
         (lambda: transforms.ColorJitter(hue=2)(PICTURE), InputError, "hue"),
         (lambda: transforms.RandomErasing()(PICTURE), TypeError, "ToTensor"),
         (lambda: F.pad(PICTURE, (1, 2, 3)), InputError, "1, 2 or 4"),

@@ -9,6 +9,7 @@ from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.serialization.files import FilePath, reading
 from tinygrad_cnn.tensors import Tensor
+from tinygrad_cnn.utils.data.workers import prefetched
 from tinygrad_cnn.vision.decoding import CURE, open_image
 from tinygrad_cnn.vision.pillow import Image
 from tinygrad_cnn.vision.transforms.conversion import LUMA, pil_to_tensor
@@ -78,6 +79,11 @@ def _in_mode(pixels: Array, name: str) -> Array:
 
 def load_image(path: FilePath) -> Image.Image:
     """Open a photo as a viewer shows it: upright, in 8-bit RGB, and with no clear parts."""
+    return prefetched(decode_photo, path)
+
+
+def decode_photo(path: FilePath) -> Image.Image:
+    """The work of `load_image`, which a loader's workers may do early."""
     with reading(path, CURE):
         image = open_image(path, upright=True)
         if isinstance(image, np.ndarray):

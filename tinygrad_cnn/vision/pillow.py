@@ -4,7 +4,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-__all__ = ["Image", "ImageEnhance", "as_picture"]
+__all__ = ["Image", "ImageEnhance", "ImageOps", "as_picture", "planes_of"]
 
 
 class _Absent:
@@ -17,11 +17,19 @@ class _Absent:
 
 
 try:
-    from PIL import Image, ImageEnhance
+    from PIL import Image, ImageEnhance, ImageOps
 except ModuleNotFoundError:
-    Image = ImageEnhance = _Absent()  # type: ignore[assignment]
+    Image = ImageEnhance = ImageOps = _Absent()  # type: ignore[assignment]
 
 
 def as_picture(pixels: np.ndarray) -> Any:
     """Return (H, W) or (H, W, C) pixels as a PIL picture or, without Pillow, as they are."""
     return pixels if type(Image) is _Absent else Image.fromarray(pixels)
+
+
+def planes_of(pic: Any) -> np.ndarray:
+    """Return a picture, or an array (H, W) or (H, W, C), as (C, H, W). It may not be a copy."""
+    pixels = np.asarray(pic)
+    if pixels.dtype.kind == "u" and pixels.itemsize == 2:  # Tensors have no uint16.
+        pixels = pixels.astype(np.int32)
+    return pixels[None] if pixels.ndim == 2 else pixels.transpose(2, 0, 1)

@@ -1,6 +1,9 @@
 """The loader: a sampler picks indices, the data set gives samples, and they are stacked."""
 
+import os
 import warnings
+import weakref
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Generic
 
@@ -10,16 +13,26 @@ from tinygrad_cnn.errors import InputError, refuse_overrides
 from tinygrad_cnn.tensors import Generator
 from tinygrad_cnn.utils.data.collate import default_collate, default_convert
 from tinygrad_cnn.utils.data.dataset import (
-    Dataset, IterableDataset, Sample, fetch_batch, fetch_samples,
+    Dataset, IterableDataset, Sample, decodings, fetch_batch, fetch_samples,
 )  # fmt: skip
-from tinygrad_cnn.utils.data.sampler import BatchSampler, RandomSampler, SequentialSampler
+from tinygrad_cnn.utils.data.distributed import DistributedSampler
+from tinygrad_cnn.utils.data.sampler import (
+    BatchSampler, RandomSampler, SequentialSampler, SubsetRandomSampler, WeightedRandomSampler,
+)  # fmt: skip
+from tinygrad_cnn.utils.data.workers import Workers
+
+# These draw all their random numbers before they give their first index.
+DRAW_AT_THE_START = (
+    range, SequentialSampler, SubsetRandomSampler, WeightedRandomSampler, DistributedSampler,
+)  # fmt: skip
 
 
 class DataLoader(Generic[Sample]):
     """Iterates over a data set in batches; each `for` loop over it is one epoch.
 
-    Batches are made in the calling process, as PyTorch makes them with `num_workers=0`. The
-    options for workers and pinned memory are accepted so that its scripts run, and have no effect.
+    `num_workers` threads decode photos, up to `prefetch_factor` batches early. Your own code and
+    all random draws stay on the calling thread, so the batches are always those that PyTorch makes
+    with `num_workers=0`. Its other options for workers and pinned memory have no effect.
     `batch_size=None` yields the samples one by one.
     """
 
@@ -53,7 +66,8 @@ class DataLoader(Generic[Sample]):
             raise InputError(f"DataLoader needs num_workers >= 0 but got {num_workers}")
         if num_workers and worker_init_fn is not None:
             # Calling it here would seed the main process's generators again, and not a worker's.
-            warnings.warn("worker_init_fn is not called: there are no workers", stacklevel=2)
+            message = "worker_init_fn is not called: your data set runs in the main process"
+            warnings.warn(message, stacklevel=2)
         if sampler is not None and shuffle:
             raise InputError("DataLoader got both sampler and shuffle=True; give only one")
         if batch_size is None and drop_last:
@@ -104,7 +118,8 @@ class DataLoader(Generic[Sample]):
         plan = iter(self._plan())
         # PyTorch draws a seed for its workers here. Drawing one too keeps all later draws equal.
         (self.generator or T.default_generator).draw_seed()
-        return Epoch(self, plan)
+        has_workers = self.num_workers and not isinstance(self.dataset, IterableDataset)
+        return EpochWithWorkers(self, plan) if has_workers else Epoch(self, plan)
 
     def _plan(self) -> Any:
         return self.sampler if self.batch_sampler is None else self.batch_sampler
@@ -134,3 +149,43 @@ class Epoch:
 
     def __next__(self) -> Any:
         return self._loader._fetch(next(self._plan))
+
+
+class EpochWithWorkers(Epoch):
+    """An epoch that tells its workers which photos the next batches will need."""
+
+    def __init__(self, loader: DataLoader[Any], plan: Iterator[Any]) -> None:
+        super().__init__(loader, plan)
+        self._workers = Workers(min(loader.num_workers, os.cpu_count() or 1))
+        self._steps: deque[Any] = deque()
+        self._settled = _settled_steps(loader._plan())
+        weakref.finalize(self, self._workers.stop)  # After a `break`, or an error in the loop.
+
+    def __next__(self) -> Any:
+        if not self._steps:
+            self._read_step()
+        while self._settled > 0 and len(self._steps) <= (self._loader.prefetch_factor or 2):
+            self._read_step()
+        with self._workers.serving():
+            return self._loader._fetch(self._steps.popleft())
+
+    def _read_step(self) -> None:
+        step = next(self._plan)
+        self._settled -= 1
+        self._steps.append(step)
+        indices = [step] if self._loader.batch_sampler is None else step
+        self._workers.expect(
+            decodings(self._loader.dataset, indices if type(indices) is list else [])
+        )
+
+
+def _settled_steps(plan: Any) -> int:
+    """How many steps can be read early, with no random draw or user's code moved in time."""
+    if (
+        type(plan) is BatchSampler
+    ):  # A short last batch runs the sampler to its end, which may draw.
+        return _settled_steps(plan.sampler) // plan.batch_size
+    if type(plan) is RandomSampler:
+        draws_once = not plan.replacement and len(plan) <= len(plan.data_source)
+        return len(plan) if draws_once or plan.generator is None else 0
+    return len(plan) if type(plan) in DRAW_AT_THE_START else 0

@@ -1,6 +1,7 @@
 """Data sets: anything that has a length and gives one sample for an index."""
 
 import bisect
+import contextlib
 import itertools
 import math
 import warnings
@@ -80,6 +81,9 @@ class Subset(Dataset[Sample]):
     def _whole_batch(self, indices: list[int]) -> Any:
         return fetch_batch(self.dataset, [self.indices[index] for index in indices])
 
+    def _decoding(self, index: Any) -> Any:
+        return self.dataset._decoding(self.indices[index])  # type: ignore[attr-defined]
+
 
 class ConcatDataset(Dataset[Sample]):
     """Several data sets, end to end."""
@@ -99,10 +103,18 @@ class ConcatDataset(Dataset[Sample]):
         return self.cumulative_sizes[-1]
 
     def __getitem__(self, index: Any) -> Sample:
+        dataset, position = self._locate(index)
+        return dataset[position]
+
+    def _decoding(self, index: Any) -> Any:
+        dataset, position = self._locate(index)
+        return dataset._decoding(position)
+
+    def _locate(self, index: Any) -> tuple[Any, int]:
         index = range(len(self))[index]  # Checks the range, and counts a negative one from the end.
         part = bisect.bisect_right(self.cumulative_sizes, index)
         start = self.cumulative_sizes[part - 1] if part else 0
-        return self.datasets[part][index - start]
+        return self.datasets[part], index - start
 
 
 def random_split(
@@ -148,6 +160,18 @@ def fetch_batch(dataset: Any, indices: list[Any]) -> Any:
     if owner and inherited and all(map(_is_whole_number, indices)):
         return dataset._whole_batch([int(index) for index in indices])
     return default_collate(fetch_samples(dataset, indices))
+
+
+def decodings(dataset: Any, indices: Iterable[Any]) -> Iterator[Any]:
+    """Yield the calls that are likely to decode these samples' photos, for workers to make early.
+
+    A class offers one as `_decoding`. It is a guess: a result that nobody asks for is dropped.
+    """
+    for index in indices if hasattr(type(dataset), "_decoding") else ():
+        with contextlib.suppress(AttributeError, LookupError, TypeError, ValueError):
+            if call := dataset._decoding(index):
+                hash(call)  # Workers find a job by its call.
+                yield call
 
 
 def _is_whole_number(index: Any) -> bool:

@@ -11,7 +11,7 @@ from tinygrad_cnn.serialization.files import FilePath
 from tinygrad_cnn.tensors import Tensor, devices
 from tinygrad_cnn.utils.data import Dataset, default_collate
 from tinygrad_cnn.vision.pillow import as_picture
-from tinygrad_cnn.vision.transforms.batches import BatchPlan
+from tinygrad_cnn.vision.transforms.batches import transform_batch
 
 Transform = Callable[[Any], Any] | None
 
@@ -86,15 +86,8 @@ class InMemoryDataset(VisionDataset):
         is_bytes = getattr(data, "dtype", None) == np.uint8 and data.ndim > 2
         if not is_bytes or data.shape[3:] not in [(), (3,)] or self.targets is None:
             return default_collate([self[index] for index in indices])
-        labels = self._labels(indices)
-        plan = BatchPlan(self.transform)
-        batch = plan.start(np.asarray(_rows(self.data, indices)))
-        if plan.middle is None:
-            return [plan.finish(batch), default_collate([self._target(label) for label in labels])]
-        # Image, then label, sample after sample: both may draw random numbers.
-        pairs = zip(batch.separate(), labels, strict=True)
-        images, targets = zip(*[(plan.middle(x), self._target(y)) for x, y in pairs], strict=True)
-        return [plan.finish_samples(images), default_collate(targets)]
+        pixels = np.asarray(_rows(self.data, indices))
+        return transform_batch(pixels, self._labels(indices), self.transform, self._target)
 
 
 def _rows(values: Any, indices: list[int]) -> Any:

@@ -9,7 +9,9 @@ import numpy as np
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.tensors import Tensor, wrap
-from tinygrad_cnn.vision.pillow import Image
+from tinygrad_cnn.vision import tv_tensors
+from tinygrad_cnn.vision.pillow import Image, planes_of
+from tinygrad_cnn.vision.tv_tensors import changes_values, moves_pixels
 
 Picture = TypeVar("Picture", Image.Image, Tensor)
 
@@ -22,13 +24,19 @@ def get_dimensions(img: Image.Image | Tensor) -> list[int]:
         return [len(img.getbands()), img.height, img.width]
     if not isinstance(img, Tensor) or img.ndim < 2:
         raise TypeError(
-            f"This transform takes a PIL image or a tensor (C, H, W) but got {_describe(img)}; "
+            f"This transform takes a PIL image or a tensor (C, H, W) but got {describe(img)}; "
             "put ToTensor() or ToPILImage() before it"
         )
-    return [1, *img.shape][-3:]
+    return [1, *img.array.shape][-3:]
 
 
-def _describe(value: Any) -> str:
+def get_size(inpt: Image.Image | Tensor) -> list[int]:
+    """Return [height, width]."""
+    return get_dimensions(inpt)[1:]
+
+
+def describe(value: Any) -> str:
+    """Name a value's class and any shape, for an error message."""
     return type(value).__name__ + (f" {tuple(value.shape)}" if hasattr(value, "shape") else "")
 
 
@@ -36,13 +44,10 @@ def pil_to_tensor(pic: Any) -> Tensor:
     """Turn a PIL picture or an array (H, W) or (H, W, C) into a tensor (C, H, W), unscaled."""
     if not isinstance(pic, Image.Image | np.ndarray) or getattr(pic, "ndim", 2) not in (2, 3):
         raise TypeError(
-            f"ToTensor takes a PIL image or an array (H, W, C) but got {_describe(pic)}; "
+            f"ToTensor takes a PIL image or an array (H, W, C) but got {describe(pic)}; "
             "a tensor needs no ToTensor()"
         )
-    pixels = np.atleast_3d(np.asarray(pic))
-    if pixels.dtype.kind == "u" and pixels.itemsize == 2:  # Tensors have no uint16.
-        pixels = pixels.astype(np.int32)
-    return wrap(pixels.transpose(2, 0, 1).copy())
+    return wrap(planes_of(pic).copy())
 
 
 def to_tensor(pic: Any) -> Tensor:
@@ -57,24 +62,24 @@ def scale_bytes(pixels: Tensor) -> Tensor:
     return pixels / 255 if pixels.dtype == T.uint8 else pixels
 
 
-def to_image(inpt: Any) -> Tensor:
-    """As `pil_to_tensor`, and a tensor passes through with at least three axes."""
-    if isinstance(inpt, Tensor):
-        return inpt[None] if inpt.ndim == 2 else inpt
-    return pil_to_tensor(inpt)
+def to_image(inpt: Any) -> tv_tensors.TVTensor:
+    """As `pil_to_tensor`, but the result is a `tv_tensors.Image`, and a tensor is taken too."""
+    if isinstance(inpt, tv_tensors.TVTensor):
+        return inpt
+    return tv_tensors.Image(inpt if isinstance(inpt, Tensor) else pil_to_tensor(inpt))
 
 
 def to_pil_image(pic: Any, mode: str | None = None) -> Image.Image:
     """Turn a tensor (C, H, W) or an array (H, W, C) into a PIL picture. Floats run from 0 to 1."""
     is_tensor = isinstance(pic, Tensor)
     if not (is_tensor or isinstance(pic, np.ndarray)):
-        raise TypeError(f"ToPILImage takes a tensor or an array but got {_describe(pic)}")
+        raise TypeError(f"ToPILImage takes a tensor or an array but got {describe(pic)}")
     pixels = pic.detach().cpu().numpy() if is_tensor else pic
     pixels = np.moveaxis(pixels, 0, -1) if is_tensor and pixels.ndim == 3 else pixels
     if pixels.ndim not in (2, 3) or np.atleast_3d(pixels).shape[2] > 4:
         raise InputError(
             "ToPILImage takes one image of up to 4 channels, a tensor (C, H, W) or an array "
-            f"(H, W, C), but got {_describe(pic)}"
+            f"(H, W, C), but got {describe(pic)}"
         )
     if pixels.dtype.kind == "f" and mode != "F":
         pixels = (pixels * 255).clip(0, 255).astype(np.uint8)
@@ -82,15 +87,16 @@ def to_pil_image(pic: Any, mode: str | None = None) -> Image.Image:
     if mode in (None, picture.mode):
         return picture
     if len(Image.new(mode, (1, 1)).tobytes()) != len(picture.crop((0, 0, 1, 1)).tobytes()):
-        raise InputError(f"ToPILImage cannot read {_describe(pic)} as mode {mode!r}")
+        raise InputError(f"ToPILImage cannot read {describe(pic)} as mode {mode!r}")
     return Image.frombytes(mode, picture.size, picture.tobytes())
 
 
+@moves_pixels
 def to_dtype(inpt: Any, dtype: Any = T.float32, scale: bool = False) -> Tensor:
-    """Change a tensor's dtype. `scale` maps uint8's 0..255 to a float's 0..1, and back."""
+    """Change a tensor's dtype. Unless it is a mask, `scale` maps 0..255 to 0..1, and back."""
     require_tensor("ToDtype", inpt)
     both_float = inpt.dtype.is_floating_point and dtype.is_floating_point
-    if not scale or inpt.dtype == dtype or both_float:
+    if not scale or inpt.dtype == dtype or both_float or isinstance(inpt, tv_tensors.Mask):
         return inpt.to(dtype)
     if inpt.dtype == T.uint8 and dtype.is_floating_point:
         return inpt.to(dtype) * (1 / 255)
@@ -99,6 +105,19 @@ def to_dtype(inpt: Any, dtype: Any = T.float32, scale: bool = False) -> Tensor:
     raise InputError(f"ToDtype scales between uint8 and floats only, not {inpt.dtype} to {dtype}")
 
 
+def as_float(img: Tensor) -> Tensor:
+    """Return the same values in floating point."""
+    return img if img.dtype.is_floating_point else img.float()
+
+
+def rounded_like(img: Tensor, result: Tensor) -> Tensor:
+    """Bring `result` back to the dtype of `img`."""
+    if img.dtype == T.uint8:
+        result = result.clamp(0, 255)
+    return (result if img.dtype.is_floating_point else result.round()).to(img.dtype).contiguous()
+
+
+@changes_values
 def normalize(
     tensor: Any, mean: Sequence[float] | float, std: Sequence[float] | float, inplace: bool = False
 ) -> Tensor:
@@ -134,10 +153,11 @@ def require_tensor(name: str, value: Any) -> None:
     """Tell the user of the transform `name` to convert a picture first."""
     if not isinstance(value, Tensor):
         raise TypeError(
-            f"{name} takes a tensor but got {_describe(value)}; put ToTensor() before it"
+            f"{name} takes a tensor but got {describe(value)}; put ToTensor() before it"
         )
 
 
+@changes_values
 def rgb_to_grayscale(img: Picture, num_output_channels: int = 1) -> Picture:
     """Return the brightness of each pixel, in one channel or repeated in three."""
     if num_output_channels not in (1, 3):
@@ -148,6 +168,6 @@ def rgb_to_grayscale(img: Picture, num_output_channels: int = 1) -> Picture:
         raise InputError(f"Grayscale takes 1 or 3 channels but got shape {tuple(img.shape)}")
     grey = img
     if img.shape[-3] == 3:
-        red, green, blue = (weight * img[..., [c], :, :] for c, weight in enumerate(LUMA))
+        red, green, blue = (weight * img[..., c : c + 1, :, :] for c, weight in enumerate(LUMA))
         grey = (red + green + blue).to(img.dtype)
     return T.cat([grey] * num_output_channels, dim=-3)

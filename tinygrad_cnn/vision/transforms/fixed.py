@@ -1,95 +1,31 @@
 """Transforms that always do the same thing. Each holds the settings of one plain function."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
-from tinygrad_cnn.errors import refuse_overrides
+import numpy as np
+
+from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.tensors import Tensor
+from tinygrad_cnn.vision import tv_tensors
+from tinygrad_cnn.vision.pillow import Image
 from tinygrad_cnn.vision.transforms import functional as F
+from tinygrad_cnn.vision.transforms.base import Geometric, Params, Transform
 from tinygrad_cnn.vision.transforms.geometry import Fill, Lengths
 from tinygrad_cnn.vision.transforms.resampling import BILINEAR, Interpolation
+from tinygrad_cnn.vision.transforms.samples import is_plain_tensor
 
 __all__ = [
-    "CenterCrop", "Compose", "Grayscale", "Lambda", "Normalize", "PILToTensor", "Pad", "Resize",
-    "ToPILImage", "ToTensor",
+    "CenterCrop", "Grayscale", "Normalize", "PILToTensor", "Pad", "Resize", "ToPILImage",
+    "ToTensor",
 ]  # fmt: skip
-
-Params: TypeAlias = dict[str, Any]
-
-
-@dataclass(eq=False, repr=False)
-class Transform:
-    """Something to call on an image. A subclass defines `forward`, or the steps that it calls."""
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        private = ("_get_params", "_transform", "_call_kernel", "_needs_transform_list")
-        refuse_overrides(cls, *private, cure="define make_params or transform instead")
-
-    def __call__(self, img: Any) -> Any:
-        return self.forward(img)
-
-    def forward(self, img: Any) -> Any:
-        """Check `img`, draw this call's random settings, and apply them."""
-        self.check_inputs([img])
-        return self.transform(img, self.make_params([img]))
-
-    def check_inputs(self, flat_inputs: list[Any]) -> None:
-        """Raise if the image, which comes in a list of one, cannot be transformed."""
-
-    def make_params(self, flat_inputs: list[Any]) -> Params:
-        """Draw the random settings for the image, which comes in a list of one."""
-        return {}
-
-    def transform(self, inpt: Any, params: Params) -> Any:
-        """Return the image, changed with the settings from `make_params`."""
-        raise NotImplementedError(f"{type(self).__name__} must define forward or transform")
-
-    def extra_repr(self) -> str:
-        """Return the settings that `print` shows."""
-        return ", ".join(f"{field.name}={getattr(self, field.name)!r}" for field in fields(self))
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.extra_repr()})"
-
-
-@dataclass(eq=False, repr=False)
-class Compose(Transform):
-    """Several transforms, one after another."""
-
-    transforms: Sequence[Callable[[Any], Any]]
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.transforms, Sequence):
-            raise TypeError(f"Compose takes a list of transforms but got {self.transforms!r}")
-        for step in self.transforms:
-            if isinstance(step, type) and issubclass(step, Transform):
-                raise TypeError(f"Compose got the class {step.__name__}; write {step.__name__}()")
-
-    def forward(self, img: Any) -> Any:
-        """Pass `img` through each transform in turn."""
-        for step in self.transforms:
-            img = step(img)
-        return img
-
-    def extra_repr(self) -> str:
-        """List the transforms, one to a line."""
-        return "".join(f"\n    {step}" for step in self.transforms) + "\n"
-
-
-@dataclass(eq=False, repr=False)
-class Lambda(Transform):
-    """Any function of an image."""
-
-    lambd: Callable[[Any], Any]
-
-    def transform(self, inpt: Any, params: Params) -> Any:
-        """Call the function."""
-        return self.lambd(inpt)
 
 
 class ToTensor(Transform):
     """A PIL picture or an array (H, W, C) of bytes becomes a float tensor (C, H, W) in 0..1."""
+
+    _transformed_types = (Image.Image, np.ndarray)
 
     def transform(self, inpt: Any, params: Params) -> Any:
         """Apply `functional.to_tensor`."""
@@ -99,13 +35,17 @@ class ToTensor(Transform):
 class PILToTensor(Transform):
     """A PIL picture becomes a tensor (C, H, W) of the same values."""
 
+    _transformed_types = (Image.Image,)
+
     def transform(self, inpt: Any, params: Params) -> Any:
         """Apply `functional.pil_to_tensor`."""
         return F.pil_to_tensor(inpt)
 
 
 class ToImage(Transform):
-    """A PIL picture, an array (H, W, C) or a tensor becomes a tensor (C, H, W), unscaled."""
+    """A PIL picture, an array (H, W, C) or a tensor becomes a `tv_tensors.Image`, unscaled."""
+
+    _transformed_types = (Tensor, Image.Image, np.ndarray)
 
     def transform(self, inpt: Any, params: Params) -> Any:
         """Apply `functional.to_image`."""
@@ -118,21 +58,42 @@ class ToPILImage(Transform):
 
     mode: str | None = None
 
+    _transformed_types = (is_plain_tensor, tv_tensors.Image, np.ndarray)
+
     def transform(self, inpt: Any, params: Params) -> Any:
         """Apply `functional.to_pil_image`."""
         return F.to_pil_image(inpt, self.mode)
 
 
+class ToPureTensor(Transform):
+    """A `tv_tensors.Image` or `Mask` becomes a plain tensor."""
+
+    def transform(self, inpt: Any, params: Params) -> Any:
+        """Drop the class, with no copy."""
+        return Tensor(inpt) if isinstance(inpt, tv_tensors.TVTensor) else inpt
+
+
 @dataclass(eq=False, repr=False)
 class ToDtype(Transform):
-    """Changes the dtype. With `scale`, bytes from 0 to 255 become floats from 0 to 1."""
+    """Changes the dtype. With `scale`, bytes from 0 to 255 become floats from 0 to 1.
+
+    One dtype is for images only. A dict gives each class its own: `{Mask: int64, "others": None}`.
+    """
 
     dtype: Any
     scale: bool = False
 
     def transform(self, inpt: Any, params: Params) -> Any:
         """Apply `functional.to_dtype`."""
-        return F.to_dtype(inpt, self.dtype, self.scale)
+        if not isinstance(self.dtype, dict):
+            is_mask = isinstance(inpt, tv_tensors.Mask)
+            return inpt if is_mask else F.to_dtype(inpt, self.dtype, self.scale)
+        if not self.dtype.keys() & {type(inpt), "others"}:
+            raise InputError(
+                f'ToDtype has no dtype for {type(inpt).__name__}; add one, or add "others": None'
+            )
+        dtype = self.dtype.get(type(inpt), self.dtype.get("others"))
+        return inpt if dtype is None else F.to_dtype(inpt, dtype, self.scale)
 
 
 @dataclass(eq=False, repr=False)
@@ -160,7 +121,7 @@ class Grayscale(Transform):
 
 
 @dataclass(eq=False, repr=False)
-class Resize(Transform):
+class Resize(Geometric):
     """Scales to (height, width), or scales the shorter side to `size`."""
 
     size: Lengths
@@ -174,7 +135,7 @@ class Resize(Transform):
 
 
 @dataclass(eq=False, repr=False)
-class CenterCrop(Transform):
+class CenterCrop(Geometric):
     """Cuts out the middle."""
 
     size: Lengths
@@ -185,7 +146,7 @@ class CenterCrop(Transform):
 
 
 @dataclass(eq=False, repr=False)
-class Pad(Transform):
+class Pad(Geometric):
     """Adds a border."""
 
     padding: Lengths

@@ -9,10 +9,11 @@ from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.geometry import pair
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.vision.pillow import Image
-from tinygrad_cnn.vision.transforms.conversion import Picture, get_dimensions
+from tinygrad_cnn.vision.transforms.conversion import Picture, describe, get_dimensions
+from tinygrad_cnn.vision.tv_tensors import moves_pixels
 
 Lengths: TypeAlias = int | Sequence[int]
-Fill: TypeAlias = float | Sequence[float] | None
+Fill: TypeAlias = float | Sequence[float] | dict[Any, Any] | None
 
 PADDING_MODES = ("constant", "edge", "reflect", "symmetric")
 
@@ -30,10 +31,24 @@ def four_sides(padding: Lengths) -> list[int]:
     return widths * (4 // len(widths))
 
 
+def for_kind(img: Any, setting: Any) -> Any:
+    """Read a setting that may be a dict, with an entry for each class and one for "others"."""
+    if not isinstance(setting, dict):
+        return setting
+    kinds = (kind for kind in type(img).__mro__ if kind in setting)
+    return setting.get(next(kinds, "others"))
+
+
 def fill_for(img: Image.Image | Tensor, fill: Fill) -> Any:
     """Return `fill` as a tensor that broadcasts against `img`, or as the colour that PIL wants."""
+    fill = for_kind(img, fill)
     if isinstance(img, Tensor):
         levels = img.new_tensor(fill or 0)
+        if levels.numel() not in (1, get_dimensions(img)[0]):
+            raise InputError(
+                f"fill={fill} does not fit {describe(img)}; give one value for each channel. "
+                'A mask can have its own: fill={tv_tensors.Mask: 255, "others": (0, 0, 0)}'
+            )
         return levels.reshape(-1, 1, 1) if levels.numel() > 1 else levels
     values = fill if isinstance(fill, Sequence) else [fill or 0]
     if len(values) == 1:
@@ -42,9 +57,10 @@ def fill_for(img: Image.Image | Tensor, fill: Fill) -> Any:
     return colour[0] if len(colour) == 1 else colour
 
 
+@moves_pixels
 def crop(img: Picture, top: int, left: int, height: int, width: int, fill: Fill = 0) -> Picture:
     """Cut out a box. Any part of it that lies outside the image is `fill`."""
-    _, old_height, old_width = get_dimensions(img)
+    (_, old_height, old_width), fill = get_dimensions(img), for_kind(img, fill)
     inside = 0 <= top <= old_height - height and 0 <= left <= old_width - width
     if isinstance(img, Image.Image):
         box = img.crop((left, top, left + width, top + height))
@@ -72,6 +88,7 @@ def center_crop(img: Picture, output_size: Lengths) -> Picture:
     return crop(img, top, left, *size)
 
 
+@moves_pixels
 def pad(img: Picture, padding: Lengths, fill: Fill = 0, padding_mode: str = "constant") -> Picture:
     """Add a border: one width for all sides, (left and right, top and bottom), or all four.
 
@@ -98,6 +115,7 @@ def _source_positions(length: int, before: int, after: int, mode: Any) -> np.nda
     return np.pad(kept, (max(before, 0), max(after, 0)), mode)
 
 
+@moves_pixels
 def hflip(img: Picture) -> Picture:
     """Mirror left to right."""
     get_dimensions(img)
@@ -106,6 +124,7 @@ def hflip(img: Picture) -> Picture:
     return img.flip(-1)
 
 
+@moves_pixels
 def vflip(img: Picture) -> Picture:
     """Mirror top to bottom."""
     get_dimensions(img)

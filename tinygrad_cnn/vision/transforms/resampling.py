@@ -2,7 +2,7 @@
 
 PIL resamples its own pictures. Tensors (..., H, W) are resampled with tensor operations, so
 gradients flow through them. Where a new pixel is just one old one, it is copied with no arithmetic,
-so a NaN or an infinity does not spread.
+so a NaN or an infinity does not spread. A mask always takes the nearest pixel.
 """
 
 import enum
@@ -17,14 +17,28 @@ from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn.functional import interpolate
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.vision.pillow import Image
-from tinygrad_cnn.vision.transforms.conversion import Picture, get_dimensions
-from tinygrad_cnn.vision.transforms.geometry import Fill, Lengths, crop, fill_for, height_and_width
+from tinygrad_cnn.vision.transforms.conversion import (
+    Picture,
+    as_float,
+    get_dimensions,
+    rounded_like,
+)
+from tinygrad_cnn.vision.transforms.geometry import (
+    Fill,
+    Lengths,
+    crop,
+    fill_for,
+    for_kind,
+    height_and_width,
+)
+from tinygrad_cnn.vision.tv_tensors import Mask, moves_pixels
 
 
 class InterpolationMode(enum.Enum):
     """How a value is found between the old pixels."""
 
     NEAREST = "nearest"
+    NEAREST_EXACT = "nearest-exact"
     BILINEAR = "bilinear"
     BICUBIC = "bicubic"
     BOX = "box"
@@ -32,18 +46,25 @@ class InterpolationMode(enum.Enum):
     LANCZOS = "lanczos"
 
 
-Interpolation: TypeAlias = InterpolationMode | int  # An int is one of PIL's constants.
+Interpolation: TypeAlias = InterpolationMode | str | int  # An int is one of PIL's constants.
 NEAREST, BILINEAR = InterpolationMode.NEAREST, InterpolationMode.BILINEAR
-BICUBIC = InterpolationMode.BICUBIC
+BICUBIC, NEAREST_EXACT = InterpolationMode.BICUBIC, InterpolationMode.NEAREST_EXACT
 PICTURES_ONLY = "works on PIL images only; put this transform before ToTensor()"
 PIL_FILTERS = ["nearest", "lanczos", "bilinear", "bicubic", "box", "hamming"]  # By PIL's number.
 
 
 def _mode(img: Any, interpolation: Interpolation, *for_tensors: Any) -> InterpolationMode:
     if not isinstance(interpolation, InterpolationMode):
-        if interpolation not in range(len(PIL_FILTERS)):
+        name = dict(enumerate(PIL_FILTERS)).get(interpolation, interpolation)  # type: ignore[arg-type]
+        if name not in [mode.value for mode in InterpolationMode]:
             raise InputError(f"interpolation must be an InterpolationMode but is {interpolation!r}")
-        interpolation = InterpolationMode(PIL_FILTERS[interpolation])
+        interpolation = InterpolationMode(name)
+    if interpolation is NEAREST_EXACT:  # Only `resize` of a tensor has two ways to the nearest.
+        return (
+            interpolation if interpolation in for_tensors and isinstance(img, Tensor) else NEAREST
+        )
+    if isinstance(img, Mask):
+        return NEAREST
     if isinstance(img, Tensor) and interpolation not in for_tensors:
         raise InputError(f"{interpolation} {PICTURES_ONLY}")
     return interpolation
@@ -72,6 +93,7 @@ def resized_shape(height: int, width: int, size: Lengths, max_size: int | None) 
     return (long, short) if width <= height else (short, long)
 
 
+@moves_pixels
 def resize(
     img: Picture,
     size: Lengths,
@@ -82,30 +104,22 @@ def resize(
     """Scale to `size`. With `antialias`, which PIL always has, shrinking averages all pixels."""
     _, old_height, old_width = get_dimensions(img)
     height, width = resized_shape(old_height, old_width, size, max_size)
-    mode = _mode(img, interpolation, NEAREST, BILINEAR, BICUBIC)
+    mode = _mode(img, interpolation, NEAREST, NEAREST_EXACT, BILINEAR, BICUBIC)
     if isinstance(img, Image.Image):
         return _with_pil(img, Image.Image.resize, mode, size=(width, height))
-    if mode is NEAREST or (height, width) == (old_height, old_width):
-        return img[..., _nearest(old_height, height), :][..., _nearest(old_width, width)]
-    planes = _as_float(img).reshape(-1, 1, old_height, old_width)
+    if mode in (NEAREST, NEAREST_EXACT) or (height, width) == (old_height, old_width):
+        return img[..., _nearest(old_height, height, mode), :][
+            ..., _nearest(old_width, width, mode)
+        ]
+    planes = as_float(img).reshape(-1, 1, old_height, old_width)
     resized = interpolate(planes, (height, width), mode=mode.value, antialias=bool(antialias))
-    return _like(img, resized.reshape(*img.shape[:-2], height, width))
+    return rounded_like(img, resized.reshape(*img.shape[:-2], height, width))
 
 
-def _nearest(old: int, new: int) -> np.ndarray:
+def _nearest(old: int, new: int, mode: InterpolationMode) -> np.ndarray:
     """Return the old position of each new pixel along an axis, in float32 as PyTorch finds it."""
-    return (np.arange(new, dtype=np.float32) * np.float32(old / new)).astype(int).clip(max=old - 1)
-
-
-def _as_float(img: Tensor) -> Tensor:
-    return img if img.dtype.is_floating_point else img.float()
-
-
-def _like(img: Tensor, result: Tensor) -> Tensor:
-    """Bring `result` back to the dtype of `img`."""
-    if img.dtype == T.uint8:
-        result = result.clamp(0, 255)
-    return (result if img.dtype.is_floating_point else result.round()).to(img.dtype).contiguous()
+    places = np.arange(new, dtype=np.float32) + (0.5 if mode is NEAREST_EXACT else 0)
+    return (places * np.float32(old / new)).astype(int).clip(max=old - 1)
 
 
 def resized_crop(
@@ -122,6 +136,7 @@ def resized_crop(
     return resize(crop(img, top, left, height, width), size, interpolation, antialias=antialias)
 
 
+@moves_pixels
 def rotate(
     img: Picture,
     angle: float,
@@ -138,11 +153,23 @@ def rotate(
             mode = NEAREST
         options = {"expand": expand, "center": center, "fillcolor": fill_for(img, fill)}
         return _with_pil(img, Image.Image.rotate, mode, angle=angle, **options)
-    if expand:
-        raise InputError(f"expand=True {PICTURES_ONLY}")
-    return affine(img, -angle, (0, 0), 1, 0, interpolation, fill, center)
+    if not expand:
+        return affine(img, -angle, (0, 0), 1, 0, interpolation, fill, center)
+    _, height, width = get_dimensions(img)
+    pivot = center or (width / 2, height / 2)
+    a, b, c, d, e, f = _inverse_affine(-angle, (0, 0), 1, (0, 0), pivot)
+    # PIL's size, so that a mask still fits its picture.
+    corners = [(x, y) for x in (0, width) for y in (0, height)]
+    xs, ys = np.round([(a * x + b * y + c, d * x + e * y + f) for x, y in corners], 9).T
+    columns, rows = (math.ceil(ends.max()) - math.floor(ends.min()) for ends in (xs, ys))
+    if angle % 90 == 0 and center is None:
+        rows, columns = (width, height) if angle % 180 else (height, width)
+    x, y = (width - columns) / 2, (height - rows) / 2
+    matrix = [a, b, a * x + b * y + c, d, e, d * x + e * y + f]
+    return _warp(img, matrix, (rows, columns), interpolation, fill)
 
 
+@moves_pixels
 def affine(
     img: Picture,
     angle: float,
@@ -159,18 +186,25 @@ def affine(
     _, height, width = get_dimensions(img)
     slants = (shear[0], shear[-1]) if isinstance(shear, Sequence) else (shear, 0)
     matrix = _inverse_affine(angle, translate, scale, slants, center or (width / 2, height / 2))
-    mode = _mode(img, interpolation, NEAREST, BILINEAR)
+    return _warp(img, matrix, (height, width), interpolation, fill)
+
+
+def _warp(
+    img: Picture, matrix: list[float], size: tuple[int, int], interpolation: Any, fill: Fill
+) -> Picture:
+    """Make an image of `size`, in which `matrix` takes each position to its old one."""
+    mode, fill = _mode(img, interpolation, NEAREST, BILINEAR), for_kind(img, fill)
     mode = NEAREST if _only_moves(matrix) else mode
     if isinstance(img, Image.Image):
-        warp = {"size": img.size, "method": Image.Transform.AFFINE, "data": matrix}
+        warp = {"size": size[::-1], "method": Image.Transform.AFFINE, "data": matrix}
         return _with_pil(img, Image.Image.transform, mode, fillcolor=fill_for(img, fill), **warp)
 
     # Where each new pixel's centre comes from, in units where the old pixels' centres are whole.
-    rows, columns = np.indices((height, width)) + 0.5
+    rows, columns = np.indices(size) + 0.5
     x, y = (a * columns + b * rows + c - 0.5 for a, b, c in (matrix[:3], matrix[3:]))
     if mode is NEAREST:
         return _pixels_at(img, x.round(), y.round(), fill)
-    return _like(img, _bilinear(_as_float(img), x.round(9), y.round(9), fill))
+    return rounded_like(img, _bilinear(as_float(img), x.round(9), y.round(9), fill))
 
 
 def _only_moves(matrix: list[float]) -> bool:
