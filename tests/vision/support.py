@@ -71,9 +71,13 @@ def cifar_files():
 
 
 def cifar_archive():
+    return tar_of(cifar_files())
+
+
+def tar_of(files):
     file = io.BytesIO()
     with tarfile.open(fileobj=file, mode="w:gz") as archive:
-        for name, contents in reversed(cifar_files().items()):
+        for name, contents in reversed(files.items()):
             member = tarfile.TarInfo(name)
             member.size = len(contents)
             archive.addfile(member, io.BytesIO(contents))

@@ -13,7 +13,8 @@ import urllib.request
 
 import pytest
 
-from tests.vision.support import cifar_archive, digits, idx_files, write_files
+from tests.vision.support import cifar_archive, digits, idx_files, tar_of, write_files
+from tests.vision.test_other_sets import STL10, svhn_file
 from tinygrad_cnn.serialization import files
 from tinygrad_cnn.vision import datasets
 from tinygrad_cnn.vision.datasets import download
@@ -132,6 +133,23 @@ def test_load_mnist_downloads_or_says_that_it_uses_the_sample(
     assert "The results are the sample's" in capsys.readouterr().err
     server.use("good")
     assert [(part.name, len(part)) for part in datasets.load_mnist()] == [("MNIST", 12)] * 2
+
+
+def test_stl10_is_fetched_once_and_unpacked(server, tmp_path, monkeypatch):
+    monkeypatch.setitem(FILES, "stl10_binary.tar.gz", archive := tar_of(STL10))
+    monkeypatch.setattr(datasets.STL10, "mirrors", server.use("good"))
+    monkeypatch.setattr(datasets.STL10, "tgz_md5", hashlib.md5(archive).hexdigest())
+    sizes = [len(datasets.STL10(tmp_path, part, download=True)) for part in ("train", "unlabeled")]
+    assert sizes == [3, 2] and len(server.requests) == 1
+    assert files_under(tmp_path)["train_X.bin"] == STL10["stl10_binary/train_X.bin"]
+
+
+def test_svhn_is_fetched_once(server, tmp_path, monkeypatch):
+    monkeypatch.setitem(FILES, "extra_32x32.mat", contents := svhn_file())
+    monkeypatch.setattr(datasets.SVHN, "mirrors", server.use("good"))
+    monkeypatch.setitem(datasets.SVHN.checksums, "extra", hashlib.md5(contents).hexdigest())
+    sizes = [len(datasets.SVHN(tmp_path, "extra", download=True)) for _ in range(2)]
+    assert sizes == [3, 3] and len(server.requests) == 1
 
 
 def test_cifar_is_fetched_once(server, tmp_path, monkeypatch):

@@ -3,10 +3,19 @@ import pytest
 from PIL import Image
 
 import tinygrad_cnn as tg
-from tests.vision.transform_cases import ANSWERS, CASES, GRIDS, PIXELS, grid, outcomes
+from tests.vision.transform_cases import (
+    ANSWERS,
+    CALLS,
+    CASES,
+    GRIDS,
+    PIXELS,
+    called,
+    grid,
+    outcomes,
+)
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.utils.data import DataLoader, Subset, default_collate, random_split
-from tinygrad_cnn.vision import datasets, transforms, utils
+from tinygrad_cnn.vision import datasets, transforms, tv_tensors, utils  # noqa: F401
 from tinygrad_cnn.vision.transforms import functional as F
 from tinygrad_cnn.vision.transforms import v2
 
@@ -19,6 +28,14 @@ def test_one_seed_gives_torchvisions_images(case):
     ours = outcomes(tg, transforms, case)
     with np.load(ANSWERS) as answers:
         np.testing.assert_allclose(ours, answers[case], atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_one_seed_gives_torchvisions_samples(call):
+    classes, values = called(tg, tg.vision, call)
+    with np.load(ANSWERS) as answers:
+        assert classes == answers[f"classes of {call}"].tolist()
+        np.testing.assert_allclose(values, answers[call], atol=1e-5, rtol=0)
 
 
 @pytest.mark.parametrize("options", GRIDS, ids=str)
@@ -62,6 +79,15 @@ def test_gradients_flow_through_transforms_of_tensors():
     assert tg.autograd.gradcheck(transform, tg.rand(1, 3, 4, dtype=tg.float64, requires_grad=True))
 
 
+def test_gradients_flow_through_changes_of_colour():
+    def transform(x):
+        x = F.adjust_contrast(F.adjust_hue(F.resize(x, 4, "nearest"), 0.2), 0.7)
+        return F.gaussian_blur(F.adjust_sharpness(F.adjust_saturation(x, 0.6), 0.5), 3)
+
+    tg.manual_seed(0)
+    assert tg.autograd.gradcheck(transform, tg.rand(3, 3, 3, dtype=tg.float64, requires_grad=True))
+
+
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
@@ -76,6 +102,16 @@ def test_gradients_flow_through_transforms_of_tensors():
         (lambda: F.resize(PICTURE, 0), InputError, "at least 1"),
         (lambda: transforms.Resize(28, 28)(PICTURE), InputError, "InterpolationMode"),
         (lambda: F.resize(TENSOR, 3, Image.Resampling.LANCZOS), InputError, "PIL images only"),
+        (lambda: F.adjust_contrast(TENSOR.long(), 2), InputError, "tv_tensors.Mask"),
+        (lambda: F.adjust_brightness(PICTURE, -1), InputError, "at least 0"),
+        (lambda: F.adjust_hue(TENSOR, 30), InputError, "-0.5 to 0.5"),
+        (lambda: F.posterize(PICTURE, 9), InputError, "0 to 8"),
+        (lambda: F.gaussian_blur(PICTURE.convert("P"), 3), InputError, "palette"),
+        (lambda: transforms.GaussianBlur(4), InputError, "odd"),
+        (lambda: transforms.GaussianBlur(3, 0), InputError, "above 0"),
+        (lambda: transforms.RandAugment(2, 31), InputError, "0 to 30"),
+        (lambda: transforms.RandomApply(F.hflip), TypeError, "list of transforms"),
+        (lambda: transforms.RandomChoice([F.hflip], [1, 2]), InputError, "a p for each"),
         (lambda: transforms.ColorJitter(hue=2)(PICTURE), InputError, "hue"),
         (lambda: transforms.RandomErasing()(PICTURE), TypeError, "ToTensor"),
         (lambda: F.pad(PICTURE, (1, 2, 3)), InputError, "1, 2 or 4"),
@@ -108,6 +144,15 @@ PIPELINES = [
     "Resize(37, InterpolationMode.NEAREST), Pad(3, padding_mode='reflect'), ToTensor()",
     "ToTensor(), Grayscale(), Resize((11, 40)), Pad(1)",
     "Pad(2), RandomCrop(20), RandomHorizontalFlip(), Resize(8), ToTensor(), Normalize(1, 2, True)",
+    "RandomCrop(20, 3, fill=9), RandomVerticalFlip(), ToTensor()",
+    "ToTensor(), v2.RandomCrop((30, 21), (1, 0), True, 0, 'reflect'), RandomHorizontalFlip()",
+    "RandomCrop(40, 2, True, 0, 'reflect'), ToTensor()",
+    "v2.RandomCrop(20, 3, fill={Image.Image: 9}), Pad(1, {Image.Image: 5}), ToTensor()",
+    "RandomHorizontalFlip(0), Resize(20), Pad(1), RandomCrop(9), ColorJitter(1), ToTensor()",
+    "RandomResizedCrop(9), RandomCrop(5), TrivialAugmentWide(), GaussianBlur(3), ToTensor()",
+    "RandomRotation(40, expand=True), RandomCrop(20), ToTensor(), RandomErasing()",
+    "v2.ToImage(), v2.RandomCrop(9), RandomRotation(9), v2.ToDtype({tv_tensors.Image: tg.half})",
+    "v2.ToImage(), v2.Lambda(lambda x: x + 1, tv_tensors.Image)",
     "ToTensor(), RandomAffine(20), ToPILImage(), ToTensor()",
     "ToTensor(), Lambda(lambda x: x.view(-1) + tg.rand(1))",
     "lambda x: x.resize((int(tg.randint(9, 30, ())), 12)), Resize((5, 5)), ToTensor()",
@@ -134,12 +179,14 @@ def test_a_batch_equals_its_samples_bit_for_bit(pipeline, colour):
     tg.manual_seed(5)
     for ours, expected in zip(batch, default_collate([part[i] for i in range(9)]), strict=True):
         np.testing.assert_array_equal(ours.numpy(), expected.numpy(), strict=True)
+        assert type(ours) is tg.Tensor
         ours.view(-1).zero_()
     np.testing.assert_array_equal(dataset.data, before)
 
 
-def test_fixed_transforms_never_go_sample_by_sample(monkeypatch):
-    both = transforms.Compose([transforms.ToTensor(), transforms.Normalize(0, 1)])
+def test_fixed_transforms_crops_and_flips_never_go_sample_by_sample(monkeypatch):
+    random = [transforms.RandomCrop(28, 2), transforms.RandomHorizontalFlip()]
+    both = transforms.Compose([*random, transforms.ToTensor(), transforms.Normalize(0, 1)])
     part, _ = random_split(datasets.MNISTSample(False, both), [10, 990])
     monkeypatch.setattr(Image, "fromarray", None)
     assert next(iter(DataLoader(part, 8, shuffle=True)))[0].shape == (8, 1, 28, 28)

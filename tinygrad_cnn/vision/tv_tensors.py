@@ -57,8 +57,8 @@ class Mask(TVTensor):
 
 
 def wrap(wrappee: Tensor, *, like: Kind) -> Kind:
-    """Return `wrappee` in the class of `like`, with no copy."""
-    if type(wrappee) is type(like):
+    """Return `wrappee` as an `Image` or a `Mask`, if `like` is one. Nothing is copied."""
+    if type(wrappee) is type(like) or not isinstance(like, TVTensor):
         return cast(Kind, wrappee)
     tensor = object.__new__(type(like))
     Tensor.__init__(tensor, wrappee)

@@ -1,5 +1,6 @@
 """Turning a list of samples into one batch."""
 
+import contextlib
 import copy
 from collections import UserDict
 from collections.abc import Mapping, Sequence
@@ -72,15 +73,15 @@ def _like(sample: Any, fields: Any) -> Any:
 
 
 def _stack(samples: Sequence[Any]) -> Tensor:
-    arrays = [one.array if isinstance(one, Tensor) else np.asarray(one) for one in samples]
-    if len(shapes := {array.shape for array in arrays}) > 1:
+    arrays = [one.array if isinstance(one, Tensor) and not one.node else one for one in samples]
+    kinds = {array.dtype if type(array) is np.ndarray else None for array in arrays}
+    if len(kinds) == 1 and kinds <= dtypes.BY_NUMPY.keys():
+        with contextlib.suppress(ValueError):  # Shapes that differ.
+            return wrap(np.array(arrays))  # The usual case, at a fraction of the cost of `stack`.
+    tensors = [T.as_tensor(one) for one in samples]
+    if len(shapes := {tuple(tensor.shape) for tensor in tensors}) > 1:
         raise InputError(
             f"DataLoader needs samples of one shape but got {sorted(shapes)[:4]}; "
             "for images, add transforms.Resize((height, width))"
         )
-    alike = len({(type(array), array.dtype) for array in arrays}) == 1
-    plain = isinstance(arrays[0], np.ndarray) and arrays[0].dtype in dtypes.BY_NUMPY
-    tracked = any(isinstance(one, Tensor) and one.requires_grad for one in samples)
-    if alike and plain and not tracked:
-        return wrap(np.array(arrays))  # The usual case, at half the cost of `stack`.
-    return T.stack([T.as_tensor(one) for one in samples])
+    return T.stack(tensors)

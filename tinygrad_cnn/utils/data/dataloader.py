@@ -1,5 +1,6 @@
 """The loader: a sampler picks indices, the data set gives samples, and they are stacked."""
 
+import contextlib
 import os
 import warnings
 import weakref
@@ -158,32 +159,29 @@ class EpochWithWorkers(Epoch):
         super().__init__(loader, plan)
         self._workers = Workers(min(loader.num_workers, os.cpu_count() or 1))
         self._steps: deque[Any] = deque()
-        self._settled = _settled_steps(loader._plan())
+        self._read = 0
         weakref.finalize(self, self._workers.stop)  # After a `break`, or an error in the loop.
 
     def __next__(self) -> Any:
         if not self._steps:
             self._read_step()
-        while self._settled > 0 and len(self._steps) <= (self._loader.prefetch_factor or 2):
-            self._read_step()
-        with self._workers.serving():
-            return self._loader._fetch(self._steps.popleft())
+        settled, ahead = _settled_steps(self._loader._plan()), self._loader.prefetch_factor or 2
+        with contextlib.suppress(StopIteration):  # The data set may have grown since the start.
+            while self._read < settled and len(self._steps) <= ahead:
+                self._read_step()
+        step, photos = self._steps.popleft()
+        return self._workers.serve(photos, lambda: self._loader._fetch(step))
 
     def _read_step(self) -> None:
         step = next(self._plan)
-        self._settled -= 1
-        self._steps.append(step)
+        self._read += 1
         indices = [step] if self._loader.batch_sampler is None else step
-        self._workers.expect(
-            decodings(self._loader.dataset, indices if type(indices) is list else [])
-        )
+        self._steps.append((step, self._workers.expect(decodings(self._loader.dataset, indices))))
 
 
 def _settled_steps(plan: Any) -> int:
     """How many steps can be read early, with no random draw or user's code moved in time."""
-    if (
-        type(plan) is BatchSampler
-    ):  # A short last batch runs the sampler to its end, which may draw.
+    if type(plan) is BatchSampler:  # A short last batch ends the sampler, which may then draw.
         return _settled_steps(plan.sampler) // plan.batch_size
     if type(plan) is RandomSampler:
         draws_once = not plan.replacement and len(plan) <= len(plan.data_source)

@@ -5,7 +5,7 @@ import contextlib
 import itertools
 import math
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -167,7 +167,9 @@ def decodings(dataset: Any, indices: Iterable[Any]) -> Iterator[Any]:
 
     A class offers one as `_decoding`. It is a guess: a result that nobody asks for is dropped.
     """
-    for index in indices if hasattr(type(dataset), "_decoding") else ():
+    if not (hasattr(type(dataset), "_decoding") and isinstance(indices, Sized)):
+        return  # To look into an iterator would use it up.
+    for index in indices:
         with contextlib.suppress(AttributeError, LookupError, TypeError, ValueError):
             if call := dataset._decoding(index):
                 hash(call)  # Workers find a job by its call.

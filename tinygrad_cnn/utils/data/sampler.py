@@ -71,7 +71,9 @@ class RandomSampler(Sampler[int]):
         generator = self.generator or Generator().manual_seed(T.default_generator.draw_seed())
         run = DRAWS_AT_ONCE if self.replacement else size
         full_runs, rest = divmod(self.num_samples, run)
-        for count in itertools.chain(itertools.repeat(run, full_runs), [rest]):
+        # PyTorch makes a last run even if it is empty. Only a user's generator can show that.
+        last_run = [rest] if rest or self.generator else []
+        for count in itertools.chain(itertools.repeat(run, full_runs), last_run):
             if self.replacement:
                 yield from T.randint(size, (count,), generator=generator).tolist()
             else:

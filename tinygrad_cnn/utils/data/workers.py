@@ -10,7 +10,7 @@ A worker ends as soon as it finds nothing to do, so an epoch that is left half-w
 import contextlib
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from typing import Any, TypeAlias
 
@@ -42,35 +42,38 @@ class Workers:
 
     def __init__(self, count: int) -> None:
         self.count = count
-        self.threads: list[threading.Thread] = []
+        self.threads: set[threading.Thread] = set()
         self.urgent: deque[Job] = deque()
-        self.ahead: deque[Job] = deque()
+        self.ahead: deque[Job] = deque()  # The photos that no thread has begun.
+        self.untaken: set[Job] = set()  # Those, and the ones that are begun or ready.
+        self.current: dict[Call, Job] = {}  # The photos of the batch that is being made.
         self.largest = 0  # The pixels of the largest photo so far.
-        self.batches: deque[dict[Call, Job]] = deque()  # The photos of this batch and the next.
 
-    def expect(self, calls: Iterable[Call]) -> None:
-        """Start to decode the photos of one more batch."""
-        self.batches.append({call: Job(call) for call in calls})
-        self.ahead.extend(self.batches[-1].values())
+    def expect(self, calls: Iterable[Call]) -> dict[Call, Job]:
+        """Start to decode the photos of one more batch, and return their jobs."""
+        photos = {call: Job(call) for call in calls}
+        self.untaken.update(photos.values())
+        self.ahead.extend(photos.values())
         self._wake()
+        return photos
 
-    @contextlib.contextmanager
-    def serving(self) -> Iterator[None]:
-        """While the next batch is made, let `prefetched` and `started` use these workers."""
-        token = _serving.set(self)
+    def serve(self, photos: dict[Call, Job], make_batch: Callable[[], Any]) -> Any:
+        """Return `make_batch()`, during which `prefetched` and `started` use these workers."""
+        self.current, outer = photos, _serving.get()
         try:
-            yield
-        except BaseException:
+            _serving.set(self)
+            return make_batch()
+        except BaseException:  # A notebook keeps the traceback, and so the epoch, alive.
             self.stop()
             raise
         finally:
-            _serving.reset(token)
-            for unwanted in self.batches.popleft().values():
-                self._forget(unwanted)
+            _serving.set(outer)
+            while photos:
+                self._forget(photos.popitem()[1])
 
     def take(self, call: Call) -> Any:
         """Return the photo that `call` decodes. Each is handed out once, as it may be edited."""
-        job = self.batches[0].pop(call, None) or Job(call)
+        job = self.current.pop(call, None) or Job(call)
         self._forget(job)
         self._wake()
         return self._measured(job.result())
@@ -88,33 +91,39 @@ class Workers:
         """Drop the jobs that have not begun, and wait for the others."""
         self.urgent.clear()
         self.ahead.clear()
-        for thread in self.threads:
+        self.untaken.clear()
+        for thread in self.threads.copy():
             if thread is not threading.current_thread():  # The garbage collector runs on any.
                 thread.join()
 
     def _forget(self, job: Job) -> None:
         with contextlib.suppress(ValueError):
             self.ahead.remove(job)
+        self.untaken.discard(job)
 
     def _measured(self, photo: Any) -> Any:
         self.largest = max(self.largest, photo.width * photo.height)
         return photo
 
     def _wake(self) -> None:
-        self.threads = [thread for thread in self.threads if thread.is_alive()]
-        while len(self.threads) < self.count and self.are_useful() and self._queue():
+        while self.are_useful() and self._queue() and (alive := self._alive()) < self.count:
             thread = threading.Thread(target=self._work, name="DataLoader worker", daemon=True)
             try:
                 thread.start()
-                self.threads.append(thread)
+                self.threads.add(thread)
             except RuntimeError:  # A browser has no threads.
-                self.count = len(self.threads)
+                self.count = alive
+
+    def _alive(self) -> int:
+        return sum(thread.is_alive() for thread in self.threads.copy())
 
     def _queue(self) -> deque[Job]:
-        begun = sum(map(len, self.batches.copy())) - len(self.ahead)
+        begun = len(self.untaken) - len(self.ahead)
         return self.urgent if self.urgent or begun * self.largest > PIXELS_AHEAD else self.ahead
 
     def _work(self) -> None:
+        # Freeing a Thread runs a callback, which on the main thread could swallow a Ctrl-C.
+        self.threads -= {thread for thread in self.threads.copy() if not thread.is_alive()}
         while queue := self._queue():
             with contextlib.suppress(Exception):
                 value = queue.popleft().result()

@@ -7,11 +7,8 @@ from typing import Any
 
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.serialization.files import FilePath
-from tinygrad_cnn.utils.data import default_collate
-from tinygrad_cnn.utils.data.workers import started
-from tinygrad_cnn.vision.datasets.base import DatasetNotFoundError, Transform, VisionDataset
-from tinygrad_cnn.vision.io import decode_photo, load_image
-from tinygrad_cnn.vision.transforms import foresight
+from tinygrad_cnn.vision.datasets.base import DatasetNotFoundError, PhotoDataset, Transform
+from tinygrad_cnn.vision.io import load_image
 
 IMG_EXTENSIONS = (
     *(".jpg", ".jpeg", ".jfif", ".png", ".gif", ".bmp", ".webp", ".avif"),
@@ -21,7 +18,7 @@ UNREADABLE_EXTENSIONS = (".heic", ".heif")  # Phones write these; Pillow alone c
 LITTER = ("__MACOSX", "__pycache__", "@eaDir")
 
 
-class ImageFolder(VisionDataset):
+class ImageFolder(PhotoDataset):
     """The images in `root/<class>/`, at any depth. Classes are numbered in sorted order.
 
     Hidden files and folders, and files that are not named like images, are passed over.
@@ -85,27 +82,8 @@ class ImageFolder(VisionDataset):
     def __len__(self) -> int:
         return len(self.samples)
 
-    def __getitem__(self, index: Any) -> Any:
-        path, label = self.samples[index]
-        return self._sample(self.loader(path), label)
-
-    def _decoding(self, index: Any) -> Any:
-        is_ours = self.loader is load_image and isinstance(self.samples, list)
-        return (decode_photo, self.samples[index][0]) if is_ours else None
-
-    def _whole_batch(self, indices: list[int]) -> Any:
-        """Draw each photo's random numbers here, in turn, and let workers do its transforms."""
-        steps = foresight.steps_of(self.transform)
-        if self.loader is not load_image or not all(map(foresight.is_foreseeable, steps)):
-            return default_collate([self[index] for index in indices])
-        samples = []
-        for index in indices:
-            path, label = self.samples[index]
-            photo = load_image(path)
-            drawn = foresight.draw(steps, photo.height, photo.width)
-            samples.append((started(foresight.apply, steps, drawn, photo), self._target(label)))
-        # From the far end, so that this thread does not wait while jobs are left.
-        return default_collate([(job.result(), target) for job, target in samples[::-1]][::-1])
+    def _entry(self, index: Any) -> Any:
+        return self.samples[index]
 
 
 def _is_wanted(name: str) -> bool:

@@ -52,9 +52,7 @@ class Batch:
 
     def through(self, step: Any) -> "Batch":
         """Apply one of the `FIXED` steps to all images at once."""
-        if not self.are_pictures:
-            return Batch(step(self.images), are_pictures=False)
-        if isinstance(step, fixed.ToImage):
+        if not self.are_pictures or isinstance(step, fixed.ToImage):
             return Batch(step(self.images), are_pictures=False)
         if isinstance(step, TO_TENSOR):
             scaled = isinstance(step, fixed.ToTensor)
@@ -126,9 +124,8 @@ def transform_batch(
     else:
         one_by_one = Compose(middle)
         samples = zip(batch.separate(), labels, strict=True)
-        images, targets = zip(
-            *[(one_by_one(x), target_transform(y)) for x, y in samples], strict=True
-        )
+        pairs = [(one_by_one(image), target_transform(label)) for image, label in samples]
+        images, targets = zip(*pairs, strict=True)
     return [_finish(images, after), default_collate(targets)]
 
 

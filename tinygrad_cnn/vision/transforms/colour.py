@@ -48,9 +48,13 @@ def _check_factor(img: Any, name: str, factor: float) -> None:
         raise InputError(f"{name}_factor must be at least 0 but is {factor}; 1 changes nothing")
 
 
-def _blend(img: Tensor, dull: Any, factor: float) -> Tensor:
+def _blend(img: Tensor, dull: Tensor, factor: float) -> Tensor:
     """A factor of 0 gives `dull`, 1 gives `img`, and more goes further from `dull`."""
-    return (float(factor) * img + (1.0 - factor) * dull).clamp(0, white(img)).to(img.dtype)
+    return _clipped(img, as_float(img) * float(factor) + dull * (1 - float(factor)))
+
+
+def _clipped(img: Tensor, result: Tensor) -> Tensor:
+    return result.clamp(0, white(img)).to(img.dtype)
 
 
 @changes_values
@@ -59,7 +63,7 @@ def adjust_brightness(img: Picture, brightness_factor: float) -> Picture:
     _check_factor(img, "brightness", brightness_factor)
     if isinstance(img, Image.Image):
         return ImageEnhance.Brightness(img).enhance(brightness_factor)
-    return _blend(img, 0, brightness_factor)
+    return _clipped(img, as_float(img) * float(brightness_factor))
 
 
 @changes_values
@@ -78,7 +82,11 @@ def adjust_saturation(img: Picture, saturation_factor: float) -> Picture:
     _check_factor(img, "saturation", saturation_factor)
     if isinstance(img, Image.Image):
         return ImageEnhance.Color(img).enhance(saturation_factor)
-    return img if img.shape[-3] == 1 else _blend(img, rgb_to_grayscale(img), saturation_factor)
+    return (
+        img
+        if img.shape[-3] == 1
+        else _blend(img, as_float(rgb_to_grayscale(img)), saturation_factor)
+    )
 
 
 @changes_values
@@ -91,7 +99,7 @@ def adjust_sharpness(img: Picture, sharpness_factor: float) -> Picture:
     rows = x[..., :-2, :] + x[..., 1:-1, :] + x[..., 2:, :]
     boxes = rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]
     blurred[..., 1:-1, 1:-1] = rounded_like(img, (boxes + 4 * x[..., 1:-1, 1:-1]) / 13)
-    return _blend(img, blurred, sharpness_factor)
+    return _blend(img, as_float(blurred), sharpness_factor)
 
 
 @changes_values
@@ -158,7 +166,7 @@ def autocontrast(img: Picture) -> Picture:
     low, high = (as_float(extreme((-2, -1), keepdim=True)) for extreme in (img.amin, img.amax))
     flat = low == high
     scale = (high - low).masked_fill(flat, top).reciprocal() * top
-    return ((img - low.masked_fill(flat, 0)) * scale).clamp(0, top).to(img.dtype)
+    return _clipped(img, (img - low.masked_fill(flat, 0)) * scale)
 
 
 @changes_values
@@ -182,6 +190,10 @@ def gaussian_blur(
 ) -> Picture:
     """Average with weights exp(−distance² / 2σ²). As in torchvision, a pair is (x, y)."""
     get_dimensions(img)
+    if isinstance(img, Image.Image) and img.mode in ("P", "PA"):
+        raise InputError(
+            'gaussian_blur cannot average a palette\'s indices; use img.convert("RGB")'
+        )
     x = pil_to_tensor(img) if isinstance(img, Image.Image) else img
     size, sigmas = pair("kernel_size", kernel_size, least=1), per_axis("sigma", sigma, 2)
     blurred = rounded_like(x, filters.gaussian_blur(as_float(x), size[::-1], sigmas[::-1]))

@@ -10,8 +10,6 @@ from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn import ModuleList
 from tinygrad_cnn.vision.transforms.base import Params, Sometimes, Transform
 
-__all__ = ["Compose", "Lambda", "RandomApply", "RandomChoice"]
-
 
 @dataclass(eq=False, repr=False)
 class _Several(Transform):

@@ -8,7 +8,7 @@ import numpy as np
 
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.errors import InputError
-from tinygrad_cnn.tensors import Tensor, wrap
+from tinygrad_cnn.tensors import Tensor, devices, wrap
 from tinygrad_cnn.vision import tv_tensors
 from tinygrad_cnn.vision.pillow import Image, planes_of
 from tinygrad_cnn.vision.tv_tensors import changes_values, moves_pixels
@@ -74,8 +74,8 @@ def to_pil_image(pic: Any, mode: str | None = None) -> Image.Image:
     is_tensor = isinstance(pic, Tensor)
     if not (is_tensor or isinstance(pic, np.ndarray)):
         raise TypeError(f"ToPILImage takes a tensor or an array but got {describe(pic)}")
-    pixels = pic.detach().cpu().numpy() if is_tensor else pic
-    pixels = np.moveaxis(pixels, 0, -1) if is_tensor and pixels.ndim == 3 else pixels
+    pixels = devices.on_host(pic.array) if is_tensor else pic
+    pixels = pixels.transpose(1, 2, 0) if is_tensor and pixels.ndim == 3 else pixels
     if pixels.ndim not in (2, 3) or np.atleast_3d(pixels).shape[2] > 4:
         raise InputError(
             "ToPILImage takes one image of up to 4 channels, a tensor (C, H, W) or an array "
@@ -83,7 +83,7 @@ def to_pil_image(pic: Any, mode: str | None = None) -> Image.Image:
         )
     if pixels.dtype.kind == "f" and mode != "F":
         pixels = (pixels * 255).clip(0, 255).astype(np.uint8)
-    picture = Image.fromarray(np.array(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels))
+    picture = Image.fromarray((pixels[..., 0] if pixels.shape[2:] == (1,) else pixels).copy())
     if mode in (None, picture.mode):
         return picture
     if len(Image.new(mode, (1, 1)).tobytes()) != len(picture.crop((0, 0, 1, 1)).tobytes()):
@@ -128,15 +128,16 @@ def normalize(
             f"Normalize takes a float tensor (C, H, W) but got {tensor.dtype} with shape "
             f"{tuple(tensor.shape)}; put ToTensor() before it"
         )
-    shift, spread = (_per_channel(_floats(v), tensor.dtype, tensor.device) for v in (mean, std))
-    channels = tensor.shape[-3]
-    if not {len(shift), len(spread)} <= {1, channels}:
+    means, stds, channels = _floats(mean), _floats(std), tensor.array.shape[-3]
+    if not {len(means), len(stds)} <= {1, channels}:
         raise InputError(
             f"Normalize got mean={mean} and std={std} for an image of {channels} channel(s); "
             "give one value for each channel"
         )
-    if 0 in _floats(std):
+    if 0 in stds:
         raise InputError(f"Normalize cannot divide by std={std}")
+    like = tensor.dtype, tensor.device
+    shift, spread = _per_channel(means, *like), _per_channel(stds, *like)
     return (tensor.sub_(shift) if inplace else tensor - shift).div_(spread)
 
 
@@ -166,8 +167,8 @@ def rgb_to_grayscale(img: Picture, num_output_channels: int = 1) -> Picture:
         return img.convert("L") if num_output_channels == 1 else img.convert("L").convert("RGB")
     if get_dimensions(img)[0] not in (1, 3) or img.ndim < 3:
         raise InputError(f"Grayscale takes 1 or 3 channels but got shape {tuple(img.shape)}")
-    grey = img
-    if img.shape[-3] == 3:
-        red, green, blue = (weight * img[..., c : c + 1, :, :] for c, weight in enumerate(LUMA))
-        grey = (red + green + blue).to(img.dtype)
-    return T.cat([grey] * num_output_channels, dim=-3)
+    if img.shape[-3] == 1:
+        return T.cat([img] * num_output_channels, dim=-3)
+    x = as_float(img)
+    grey = (x * _per_channel(LUMA, x.dtype, x.device)).sum(-3, keepdim=True).to(img.dtype)
+    return grey if num_output_channels == 1 else T.cat([grey] * 3, dim=-3)

@@ -12,13 +12,14 @@ from tinygrad_cnn.vision import tv_tensors
 from tinygrad_cnn.vision.pillow import Image
 from tinygrad_cnn.vision.transforms import functional as F
 from tinygrad_cnn.vision.transforms.base import Geometric, Params, Transform
+from tinygrad_cnn.vision.transforms.composing import Compose, Lambda
 from tinygrad_cnn.vision.transforms.geometry import Fill, Lengths
 from tinygrad_cnn.vision.transforms.resampling import BILINEAR, Interpolation
 from tinygrad_cnn.vision.transforms.samples import is_plain_tensor
 
 __all__ = [
-    "CenterCrop", "Grayscale", "Normalize", "PILToTensor", "Pad", "Resize", "ToPILImage",
-    "ToTensor",
+    "CenterCrop", "Compose", "Grayscale", "Lambda", "Normalize", "PILToTensor", "Pad", "Resize",
+    "ToPILImage", "ToTensor",
 ]  # fmt: skip
 
 

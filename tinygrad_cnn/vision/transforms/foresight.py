@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tinygrad_cnn.tensors import Tensor, wrap
-from tinygrad_cnn.vision.transforms import augmentation, autoaugment, composing, fixed, recolouring
+from tinygrad_cnn.vision.transforms import autoaugment, fixed, moving, recolouring
 from tinygrad_cnn.vision.transforms.base import Params
 from tinygrad_cnn.vision.transforms.geometry import four_sides, height_and_width
 from tinygrad_cnn.vision.transforms.resampling import resized_shape
@@ -23,11 +23,11 @@ Drawn: TypeAlias = list[Params | None]  # For each step. None leaves the step ou
 TO_TENSOR = (fixed.ToTensor, fixed.PILToTensor, fixed.ToImage)
 MOVE_PIXELS = (fixed.CenterCrop, fixed.Pad)
 FIXED = (*TO_TENSOR, *MOVE_PIXELS, fixed.Resize, fixed.Grayscale, fixed.Normalize, fixed.ToDtype)
-CROPS = (augmentation.RandomCrop, augmentation.RandomCropV2)
-FLIPS = (augmentation.RandomHorizontalFlip, augmentation.RandomVerticalFlip)
+CROPS = (moving.RandomCrop, moving.RandomCropV2)
+FLIPS = (moving.RandomHorizontalFlip, moving.RandomVerticalFlip)
 FORESEEABLE = {
-    *FIXED, *CROPS, *FLIPS, fixed.ToPureTensor, augmentation.RandomResizedCrop,
-    augmentation.RandomRotation, augmentation.RandomAffine, recolouring.ColorJitter,
+    *FIXED, *CROPS, *FLIPS, fixed.ToPureTensor, moving.RandomResizedCrop,
+    moving.RandomRotation, moving.RandomAffine, recolouring.ColorJitter,
     recolouring.GaussianBlur, recolouring.RandomGrayscale, autoaugment.RandAugment,
     autoaugment.RandAugmentV2, autoaugment.TrivialAugmentWide, autoaugment.TrivialAugmentWideV2,
 }  # fmt: skip
@@ -35,7 +35,7 @@ FORESEEABLE = {
 
 def steps_of(transform: Any) -> list[Any]:
     """List a transform's steps, with each `Compose` opened."""
-    if type(transform) is composing.Compose:
+    if type(transform) is fixed.Compose:
         return [step for part in transform.transforms for step in steps_of(part)]
     return [] if transform is None else [transform]
 
@@ -44,7 +44,7 @@ def is_foreseeable(step: Any) -> bool:
     """Whether `draw` and `apply` together give just what calling `step` gives."""
     if type(step) not in FORESEEABLE:
         return False
-    pads_twice = type(step) is augmentation.RandomCrop and step.pad_if_needed
+    pads_twice = type(step) is moving.RandomCrop and step.pad_if_needed
     return not (pads_twice or getattr(step, "expand", False))
 
 

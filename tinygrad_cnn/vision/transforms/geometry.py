@@ -7,6 +7,7 @@ import numpy as np
 
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.geometry import pair
+from tinygrad_cnn.ops import shapes
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.vision.pillow import Image
 from tinygrad_cnn.vision.transforms.conversion import Picture, describe, get_dimensions
@@ -71,12 +72,18 @@ def crop(img: Picture, top: int, left: int, height: int, width: int, fill: Fill 
             box.paste(colour, (0, 0, width, height))
             box.paste(img, (-left, -top))
         return box
-    seen = img[..., max(top, 0) : max(top + height, 0), max(left, 0) : max(left + width, 0)]
+    seen = img
+    if top > 0 or left > 0 or top + height < old_height or left + width < old_width or inside:
+        seen = img[..., max(top, 0) : max(top + height, 0), max(left, 0) : max(left + width, 0)]
     if inside:
         return seen
-    canvas = fill_for(img, fill).expand(*img.shape[:-2], height, width).clone()
-    row, column = max(-top, 0), max(-left, 0)
-    canvas[..., row : row + seen.shape[-2], column : column + seen.shape[-1]] = seen
+    *planes, rows, columns = seen.array.shape
+    row, column = min(max(-top, 0), height), min(max(-left, 0), width)
+    if not fill:  # The usual case, at a third of the cost.
+        margins = [(row, height - rows - row), (column, width - columns - column)]
+        return shapes.pad(seen, [(0, 0)] * len(planes) + margins, 0)
+    canvas = fill_for(img, fill).expand(*planes, height, width).clone()
+    canvas[..., row : row + rows, column : column + columns] = seen
     return canvas
 
 

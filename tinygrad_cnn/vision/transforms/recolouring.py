@@ -14,10 +14,10 @@ from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.vision.pillow import Image
 from tinygrad_cnn.vision.transforms import functional as F
 from tinygrad_cnn.vision.transforms import geometry
-from tinygrad_cnn.vision.transforms.augmentation import random_sides
 from tinygrad_cnn.vision.transforms.base import Params, Sometimes, Transform, first_of_one_size
 from tinygrad_cnn.vision.transforms.conversion import require_tensor
 from tinygrad_cnn.vision.transforms.draws import Span, span, uniform, up_to
+from tinygrad_cnn.vision.transforms.moving import random_sides
 from tinygrad_cnn.vision.tv_tensors import Mask
 
 __all__ = ["ColorJitter", "GaussianBlur", "RandomErasing", "RandomGrayscale"]

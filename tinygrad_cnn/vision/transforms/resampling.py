@@ -15,22 +15,17 @@ import numpy as np
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn.functional import interpolate
+from tinygrad_cnn.ops.indexing import gather
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.vision.pillow import Image
+
+# isort: off
 from tinygrad_cnn.vision.transforms.conversion import (
-    Picture,
-    as_float,
-    get_dimensions,
-    rounded_like,
-)
+    Picture, as_float, get_dimensions, rounded_like,
+)  # fmt: skip
 from tinygrad_cnn.vision.transforms.geometry import (
-    Fill,
-    Lengths,
-    crop,
-    fill_for,
-    for_kind,
-    height_and_width,
-)
+    Fill, Lengths, crop, fill_for, for_kind, height_and_width,
+)  # fmt: skip
 from tinygrad_cnn.vision.tv_tensors import Mask, moves_pixels
 
 
@@ -60,9 +55,8 @@ def _mode(img: Any, interpolation: Interpolation, *for_tensors: Any) -> Interpol
             raise InputError(f"interpolation must be an InterpolationMode but is {interpolation!r}")
         interpolation = InterpolationMode(name)
     if interpolation is NEAREST_EXACT:  # Only `resize` of a tensor has two ways to the nearest.
-        return (
-            interpolation if interpolation in for_tensors and isinstance(img, Tensor) else NEAREST
-        )
+        is_resize = isinstance(img, Tensor) and NEAREST_EXACT in for_tensors
+        return interpolation if is_resize else NEAREST
     if isinstance(img, Mask):
         return NEAREST
     if isinstance(img, Tensor) and interpolation not in for_tensors:
@@ -108,9 +102,8 @@ def resize(
     if isinstance(img, Image.Image):
         return _with_pil(img, Image.Image.resize, mode, size=(width, height))
     if mode in (NEAREST, NEAREST_EXACT) or (height, width) == (old_height, old_width):
-        return img[..., _nearest(old_height, height, mode), :][
-            ..., _nearest(old_width, width, mode)
-        ]
+        rows, columns = _nearest(old_height, height, mode), _nearest(old_width, width, mode)
+        return _gathered(img, rows[:, None], columns)
     planes = as_float(img).reshape(-1, 1, old_height, old_width)
     resized = interpolate(planes, (height, width), mode=mode.value, antialias=bool(antialias))
     return rounded_like(img, resized.reshape(*img.shape[:-2], height, width))
@@ -200,7 +193,7 @@ def _warp(
         return _with_pil(img, Image.Image.transform, mode, fillcolor=fill_for(img, fill), **warp)
 
     # Where each new pixel's centre comes from, in units where the old pixels' centres are whole.
-    rows, columns = np.indices(size) + 0.5
+    rows, columns = (axis + 0.5 for axis in np.indices(size, sparse=True))
     x, y = (a * columns + b * rows + c - 0.5 for a, b, c in (matrix[:3], matrix[3:]))
     if mode is NEAREST:
         return _pixels_at(img, x.round(), y.round(), fill)
@@ -216,24 +209,41 @@ def _only_moves(matrix: list[float]) -> bool:
 def _pixels_at(img: Tensor, x: np.ndarray, y: np.ndarray, fill: Fill) -> Tensor:
     """Copy the pixels at the whole positions (x, y). Outside the image they are `fill`."""
     height, width = img.shape[-2:]
-    rows, columns = y.clip(-1, height).astype(int), x.clip(-1, width).astype(int)
-    framed = crop(img, -1, -1, height + 2, width + 2, fill)
-    return framed.flatten(-2)[..., (rows + 1) * (width + 2) + columns + 1]
+    rows, columns = y.clip(-1, height).astype(int) + 1, x.clip(-1, width).astype(int) + 1
+    return _gathered(crop(img, -1, -1, height + 2, width + 2, fill), rows, columns)
+
+
+def _gathered(img: Tensor, rows: np.ndarray, columns: np.ndarray) -> Tensor:
+    """`img[..., rows, columns]`, for places inside the image."""
+    *planes, height, width = img.shape
+    places = rows * width + columns
+    if math.prod(planes) > 4:
+        return img.flatten(-2)[..., places]
+    # For a single image, a position for each value is several times as fast.
+    starts = np.arange(math.prod(planes)).reshape(planes) * (height * width)
+    return gather(img, T.wrap(np.add.outer(starts, places)).to(img.device))
 
 
 def _bilinear(img: Tensor, x: np.ndarray, y: np.ndarray, fill: Fill) -> Tensor:
     """Mix the four pixels around each position (x, y), by how near they are."""
-    right, down = np.indices((2, 2)).reshape(2, 4, 1, 1)
-    tap_x, tap_y = np.floor(x) + right, np.floor(y) + down
-    shares = (1 - abs(x - tap_x)) * (1 - abs(y - tap_y))
-    tap_x[shares == 0] = -1  # A tap with no share reads a 0 from outside, for 0 * NaN is NaN.
-    warped = (_pixels_at(img, tap_x, tap_y, 0) * img.new_tensor(shares)).sum(dim=-3)
+    (columns, across), (rows, down) = _neighbours(x), _neighbours(y)
+    columns, shares = columns[:, None], across[:, None] * down  # The four are (2, 2, H, W).
+    mixed = _pixels_at(img, columns, rows, 0) * img.new_tensor(shares)
+    warped = mixed.flatten(-4, -3).sum(dim=-3)
     if fill is None:
         return warped
     # As torchvision does, fade the edge once more, into `fill`.
-    outside = (tap_x < 0) | (tap_x >= img.shape[-1]) | (tap_y < 0) | (tap_y >= img.shape[-2])
-    bare = img.new_tensor((shares * outside).sum(axis=0))
+    outside = (columns < 0) | (columns >= img.shape[-1]) | (rows < 0) | (rows >= img.shape[-2])
+    bare = img.new_tensor((shares * outside).sum(axis=(0, 1)))
     return warped * (1 - bare) + bare * T.where(bare > 0, fill_for(img, fill), 0)
+
+
+def _neighbours(position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the two whole positions around each `position`, and the share of each."""
+    before = np.floor(position)
+    part = position - before
+    after = np.where(part > 0, before + 1, -1)  # With no share, read a 0: for 0 * NaN is NaN.
+    return np.stack([before, after]), np.stack([1 - part, part])
 
 
 def _inverse_affine(
