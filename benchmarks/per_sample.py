@@ -32,6 +32,21 @@ class MNIST(torch.utils.data.Dataset):
         return self.transform(Image.fromarray(self.data[index].numpy())), int(self.targets[index])
 
 
+class ImageFolder(torch.utils.data.Dataset):
+    def __init__(self, root: str, transform: Transform) -> None:
+        folders = enumerate(sorted(Path(root).iterdir()))
+        self.samples = [(path, label) for label, folder in folders for path in folder.iterdir()]
+        self.transform = transform
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __getitem__(self, index: int) -> tuple[Any, int]:
+        path, label = self.samples[index]
+        with Image.open(path) as file:
+            return self.transform(file.convert("RGB")), label
+
+
 def Compose(steps: Sequence[Transform]) -> Transform:
     def apply(image: Any) -> Any:
         for step in steps:
@@ -82,6 +97,21 @@ def RandomCrop(size: int, padding: int) -> Transform:
         image = ImageOps.expand(image, padding)
         left, top = (int(torch.randint(side - size + 1, (1,))) for side in image.size)
         return _crop(image, left, top, size)
+
+    return apply
+
+
+def RandomResizedCrop(size: int) -> Transform:
+    def apply(image: Image.Image) -> Image.Image:
+        width = height = math.inf
+        while width > image.width or height > image.height:
+            area = image.width * image.height * _uniform(0.08, 1)
+            shape = math.exp(_uniform(math.log(3 / 4), math.log(4 / 3)))
+            width, height = round(math.sqrt(area * shape)), round(math.sqrt(area / shape))
+        left, top = (
+            int(torch.randint(n + 1, (1,))) for n in (image.width - width, image.height - height)
+        )
+        return Resize((size, size))(image.crop((left, top, left + width, top + height)))
 
     return apply
 
