@@ -7,7 +7,7 @@ from typing import Any
 
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.serialization.files import FilePath
-from tinygrad_cnn.vision.datasets.base import DatasetNotFoundError, Transform, VisionDataset
+from tinygrad_cnn.vision.datasets.base import DatasetNotFoundError, PhotoDataset, Transform
 from tinygrad_cnn.vision.io import load_image
 
 IMG_EXTENSIONS = (
@@ -18,7 +18,7 @@ UNREADABLE_EXTENSIONS = (".heic", ".heif")  # Phones write these; Pillow alone c
 LITTER = ("__MACOSX", "__pycache__", "@eaDir")
 
 
-class ImageFolder(VisionDataset):
+class ImageFolder(PhotoDataset):
     """The images in `root/<class>/`, at any depth. Classes are numbered in sorted order.
 
     Hidden files and folders, and files that are not named like images, are passed over.
@@ -82,9 +82,8 @@ class ImageFolder(VisionDataset):
     def __len__(self) -> int:
         return len(self.samples)
 
-    def __getitem__(self, index: Any) -> Any:
-        path, label = self.samples[index]
-        return self._sample(self.loader(path), label)
+    def _entry(self, index: Any) -> Any:
+        return self.samples[index]
 
 
 def _is_wanted(name: str) -> bool:

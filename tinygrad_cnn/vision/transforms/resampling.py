@@ -2,7 +2,7 @@
 
 PIL resamples its own pictures. Tensors (..., H, W) are resampled with tensor operations, so
 gradients flow through them. Where a new pixel is just one old one, it is copied with no arithmetic,
-so a NaN or an infinity does not spread.
+so a NaN or an infinity does not spread. A mask always takes the nearest pixel.
 """
 
 import enum
@@ -15,16 +15,25 @@ import numpy as np
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn.functional import interpolate
+from tinygrad_cnn.ops.indexing import gather
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.vision.pillow import Image
-from tinygrad_cnn.vision.transforms.conversion import Picture, get_dimensions
-from tinygrad_cnn.vision.transforms.geometry import Fill, Lengths, crop, fill_for, height_and_width
+
+# isort: off
+from tinygrad_cnn.vision.transforms.conversion import (
+    Picture, as_float, get_dimensions, rounded_like,
+)  # fmt: skip
+from tinygrad_cnn.vision.transforms.geometry import (
+    Fill, Lengths, crop, fill_for, for_kind, height_and_width,
+)  # fmt: skip
+from tinygrad_cnn.vision.tv_tensors import Mask, moves_pixels
 
 
 class InterpolationMode(enum.Enum):
     """How a value is found between the old pixels."""
 
     NEAREST = "nearest"
+    NEAREST_EXACT = "nearest-exact"
     BILINEAR = "bilinear"
     BICUBIC = "bicubic"
     BOX = "box"
@@ -32,18 +41,24 @@ class InterpolationMode(enum.Enum):
     LANCZOS = "lanczos"
 
 
-Interpolation: TypeAlias = InterpolationMode | int  # An int is one of PIL's constants.
+Interpolation: TypeAlias = InterpolationMode | str | int  # An int is one of PIL's constants.
 NEAREST, BILINEAR = InterpolationMode.NEAREST, InterpolationMode.BILINEAR
-BICUBIC = InterpolationMode.BICUBIC
+BICUBIC, NEAREST_EXACT = InterpolationMode.BICUBIC, InterpolationMode.NEAREST_EXACT
 PICTURES_ONLY = "works on PIL images only; put this transform before ToTensor()"
 PIL_FILTERS = ["nearest", "lanczos", "bilinear", "bicubic", "box", "hamming"]  # By PIL's number.
 
 
 def _mode(img: Any, interpolation: Interpolation, *for_tensors: Any) -> InterpolationMode:
     if not isinstance(interpolation, InterpolationMode):
-        if interpolation not in range(len(PIL_FILTERS)):
+        name = dict(enumerate(PIL_FILTERS)).get(interpolation, interpolation)  # type: ignore[arg-type]
+        if name not in [mode.value for mode in InterpolationMode]:
             raise InputError(f"interpolation must be an InterpolationMode but is {interpolation!r}")
-        interpolation = InterpolationMode(PIL_FILTERS[interpolation])
+        interpolation = InterpolationMode(name)
+    if interpolation is NEAREST_EXACT:  # Only `resize` of a tensor has two ways to the nearest.
+        is_resize = isinstance(img, Tensor) and NEAREST_EXACT in for_tensors
+        return interpolation if is_resize else NEAREST
+    if isinstance(img, Mask):
+        return NEAREST
     if isinstance(img, Tensor) and interpolation not in for_tensors:
         raise InputError(f"{interpolation} {PICTURES_ONLY}")
     return interpolation
@@ -72,6 +87,7 @@ def resized_shape(height: int, width: int, size: Lengths, max_size: int | None) 
     return (long, short) if width <= height else (short, long)
 
 
+@moves_pixels
 def resize(
     img: Picture,
     size: Lengths,
@@ -82,30 +98,21 @@ def resize(
     """Scale to `size`. With `antialias`, which PIL always has, shrinking averages all pixels."""
     _, old_height, old_width = get_dimensions(img)
     height, width = resized_shape(old_height, old_width, size, max_size)
-    mode = _mode(img, interpolation, NEAREST, BILINEAR, BICUBIC)
+    mode = _mode(img, interpolation, NEAREST, NEAREST_EXACT, BILINEAR, BICUBIC)
     if isinstance(img, Image.Image):
         return _with_pil(img, Image.Image.resize, mode, size=(width, height))
-    if mode is NEAREST or (height, width) == (old_height, old_width):
-        return img[..., _nearest(old_height, height), :][..., _nearest(old_width, width)]
-    planes = _as_float(img).reshape(-1, 1, old_height, old_width)
+    if mode in (NEAREST, NEAREST_EXACT) or (height, width) == (old_height, old_width):
+        rows, columns = _nearest(old_height, height, mode), _nearest(old_width, width, mode)
+        return _gathered(img, rows[:, None], columns)
+    planes = as_float(img).reshape(-1, 1, old_height, old_width)
     resized = interpolate(planes, (height, width), mode=mode.value, antialias=bool(antialias))
-    return _like(img, resized.reshape(*img.shape[:-2], height, width))
+    return rounded_like(img, resized.reshape(*img.shape[:-2], height, width))
 
 
-def _nearest(old: int, new: int) -> np.ndarray:
+def _nearest(old: int, new: int, mode: InterpolationMode) -> np.ndarray:
     """Return the old position of each new pixel along an axis, in float32 as PyTorch finds it."""
-    return (np.arange(new, dtype=np.float32) * np.float32(old / new)).astype(int).clip(max=old - 1)
-
-
-def _as_float(img: Tensor) -> Tensor:
-    return img if img.dtype.is_floating_point else img.float()
-
-
-def _like(img: Tensor, result: Tensor) -> Tensor:
-    """Bring `result` back to the dtype of `img`."""
-    if img.dtype == T.uint8:
-        result = result.clamp(0, 255)
-    return (result if img.dtype.is_floating_point else result.round()).to(img.dtype).contiguous()
+    places = np.arange(new, dtype=np.float32) + (0.5 if mode is NEAREST_EXACT else 0)
+    return (places * np.float32(old / new)).astype(int).clip(max=old - 1)
 
 
 def resized_crop(
@@ -122,6 +129,7 @@ def resized_crop(
     return resize(crop(img, top, left, height, width), size, interpolation, antialias=antialias)
 
 
+@moves_pixels
 def rotate(
     img: Picture,
     angle: float,
@@ -138,11 +146,23 @@ def rotate(
             mode = NEAREST
         options = {"expand": expand, "center": center, "fillcolor": fill_for(img, fill)}
         return _with_pil(img, Image.Image.rotate, mode, angle=angle, **options)
-    if expand:
-        raise InputError(f"expand=True {PICTURES_ONLY}")
-    return affine(img, -angle, (0, 0), 1, 0, interpolation, fill, center)
+    if not expand:
+        return affine(img, -angle, (0, 0), 1, 0, interpolation, fill, center)
+    _, height, width = get_dimensions(img)
+    pivot = center or (width / 2, height / 2)
+    a, b, c, d, e, f = _inverse_affine(-angle, (0, 0), 1, (0, 0), pivot)
+    # PIL's size, so that a mask still fits its picture.
+    corners = [(x, y) for x in (0, width) for y in (0, height)]
+    xs, ys = np.round([(a * x + b * y + c, d * x + e * y + f) for x, y in corners], 9).T
+    columns, rows = (math.ceil(ends.max()) - math.floor(ends.min()) for ends in (xs, ys))
+    if angle % 90 == 0 and center is None:
+        rows, columns = (width, height) if angle % 180 else (height, width)
+    x, y = (width - columns) / 2, (height - rows) / 2
+    matrix = [a, b, a * x + b * y + c, d, e, d * x + e * y + f]
+    return _warp(img, matrix, (rows, columns), interpolation, fill)
 
 
+@moves_pixels
 def affine(
     img: Picture,
     angle: float,
@@ -159,18 +179,25 @@ def affine(
     _, height, width = get_dimensions(img)
     slants = (shear[0], shear[-1]) if isinstance(shear, Sequence) else (shear, 0)
     matrix = _inverse_affine(angle, translate, scale, slants, center or (width / 2, height / 2))
-    mode = _mode(img, interpolation, NEAREST, BILINEAR)
+    return _warp(img, matrix, (height, width), interpolation, fill)
+
+
+def _warp(
+    img: Picture, matrix: list[float], size: tuple[int, int], interpolation: Any, fill: Fill
+) -> Picture:
+    """Make an image of `size`, in which `matrix` takes each position to its old one."""
+    mode, fill = _mode(img, interpolation, NEAREST, BILINEAR), for_kind(img, fill)
     mode = NEAREST if _only_moves(matrix) else mode
     if isinstance(img, Image.Image):
-        warp = {"size": img.size, "method": Image.Transform.AFFINE, "data": matrix}
+        warp = {"size": size[::-1], "method": Image.Transform.AFFINE, "data": matrix}
         return _with_pil(img, Image.Image.transform, mode, fillcolor=fill_for(img, fill), **warp)
 
     # Where each new pixel's centre comes from, in units where the old pixels' centres are whole.
-    rows, columns = np.indices((height, width)) + 0.5
+    rows, columns = (axis + 0.5 for axis in np.indices(size, sparse=True))
     x, y = (a * columns + b * rows + c - 0.5 for a, b, c in (matrix[:3], matrix[3:]))
     if mode is NEAREST:
         return _pixels_at(img, x.round(), y.round(), fill)
-    return _like(img, _bilinear(_as_float(img), x.round(9), y.round(9), fill))
+    return rounded_like(img, _bilinear(as_float(img), x.round(9), y.round(9), fill))
 
 
 def _only_moves(matrix: list[float]) -> bool:
@@ -182,24 +209,41 @@ def _only_moves(matrix: list[float]) -> bool:
 def _pixels_at(img: Tensor, x: np.ndarray, y: np.ndarray, fill: Fill) -> Tensor:
     """Copy the pixels at the whole positions (x, y). Outside the image they are `fill`."""
     height, width = img.shape[-2:]
-    rows, columns = y.clip(-1, height).astype(int), x.clip(-1, width).astype(int)
-    framed = crop(img, -1, -1, height + 2, width + 2, fill)
-    return framed.flatten(-2)[..., (rows + 1) * (width + 2) + columns + 1]
+    rows, columns = y.clip(-1, height).astype(int) + 1, x.clip(-1, width).astype(int) + 1
+    return _gathered(crop(img, -1, -1, height + 2, width + 2, fill), rows, columns)
+
+
+def _gathered(img: Tensor, rows: np.ndarray, columns: np.ndarray) -> Tensor:
+    """`img[..., rows, columns]`, for places inside the image."""
+    *planes, height, width = img.shape
+    places = rows * width + columns
+    if math.prod(planes) > 4:
+        return img.flatten(-2)[..., places]
+    # For a single image, a position for each value is several times as fast.
+    starts = np.arange(math.prod(planes)).reshape(planes) * (height * width)
+    return gather(img, T.wrap(np.add.outer(starts, places)).to(img.device))
 
 
 def _bilinear(img: Tensor, x: np.ndarray, y: np.ndarray, fill: Fill) -> Tensor:
     """Mix the four pixels around each position (x, y), by how near they are."""
-    right, down = np.indices((2, 2)).reshape(2, 4, 1, 1)
-    tap_x, tap_y = np.floor(x) + right, np.floor(y) + down
-    shares = (1 - abs(x - tap_x)) * (1 - abs(y - tap_y))
-    tap_x[shares == 0] = -1  # A tap with no share reads a 0 from outside, for 0 * NaN is NaN.
-    warped = (_pixels_at(img, tap_x, tap_y, 0) * img.new_tensor(shares)).sum(dim=-3)
+    (columns, across), (rows, down) = _neighbours(x), _neighbours(y)
+    columns, shares = columns[:, None], across[:, None] * down  # The four are (2, 2, H, W).
+    mixed = _pixels_at(img, columns, rows, 0) * img.new_tensor(shares)
+    warped = mixed.flatten(-4, -3).sum(dim=-3)
     if fill is None:
         return warped
     # As torchvision does, fade the edge once more, into `fill`.
-    outside = (tap_x < 0) | (tap_x >= img.shape[-1]) | (tap_y < 0) | (tap_y >= img.shape[-2])
-    bare = img.new_tensor((shares * outside).sum(axis=0))
+    outside = (columns < 0) | (columns >= img.shape[-1]) | (rows < 0) | (rows >= img.shape[-2])
+    bare = img.new_tensor((shares * outside).sum(axis=(0, 1)))
     return warped * (1 - bare) + bare * T.where(bare > 0, fill_for(img, fill), 0)
+
+
+def _neighbours(position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the two whole positions around each `position`, and the share of each."""
+    before = np.floor(position)
+    part = position - before
+    after = np.where(part > 0, before + 1, -1)  # With no share, read a 0: for 0 * NaN is NaN.
+    return np.stack([before, after]), np.stack([1 - part, part])
 
 
 def _inverse_affine(
