@@ -173,6 +173,7 @@ GROUPS = {
     "varied": Group("Training step, other layers", 1.5, partial(timed_steps, "varied")),
     "inference": Group("Inference at batch 1,000", 1.5, partial(timed_steps, "inference")),
     "other": Group("Small and large work", 1, partial(timed_steps, "other", seconds=0.2)),
+    "loading": Group("An epoch of a DataLoader", 1, partial(timed_steps, "loading", seconds=1)),
     "numpy": Group(
         "Training step, NumPy definitions only",
         0.5,

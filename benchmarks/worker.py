@@ -7,11 +7,11 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from benchmarks import steps, sweep
+from benchmarks import loading, steps, sweep
 from benchmarks.library import torch, vision
 from benchmarks.networks import lenet
 
-CASES: dict[str, dict[str, Any]] = {**steps.CASES, "sweep": sweep.CASES}
+CASES: dict[str, dict[str, Any]] = {**steps.CASES, "sweep": sweep.CASES, "loading": loading.CASES}
 
 
 def timings(suite: str, seconds: str, *names: str) -> dict[str, float]:

@@ -59,7 +59,7 @@ def public_things():
     owners += [tg.nn, tg.nn.functional, tg.nn.init, tg.nn.utils, tg.optim, tg.optim.lr_scheduler]
     owners += [tg.utils.data, tg.vision.datasets, tg.vision.transforms, tg.vision.transforms.v2]
     owners += [tg.vision.transforms.functional, tg.vision.io, tg.vision.models, tg.vision.utils]
-    for owner in [*owners, tg.vision.filters]:
+    for owner in [*owners, tg.vision.filters, tg.vision.tv_tensors]:
         for name, thing in inspect.getmembers(owner):
             if not name.startswith("_"):
                 yield f"{owner.__name__}.{name}", thing

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from benchmarks import measure, report, steps, sweep
+from benchmarks import loading, measure, report, steps, sweep
 from benchmarks.measure import GROUPS, Row
 from benchmarks.networks import NETWORKS
 from tinygrad_cnn.kernels.dispatch import use_kernels
@@ -25,6 +25,12 @@ def test_every_op_of_the_sweep_runs_on_small_inputs():
             assert function(sweep.Inputs(sweep.SIZES["small"])).isfinite().all(), name
         for make in sweep.MAKERS.values():
             make("small")()
+
+
+def test_every_loader_gives_an_epoch(monkeypatch):
+    monkeypatch.setattr(loading, "SAMPLES", 65)
+    monkeypatch.setattr(loading, "PHOTOS", 2)
+    assert [make()() for make in loading.CASES.values()] == [2] * len(loading.STYLES) + [1, 1]
 
 
 def test_the_sides_take_turns():

@@ -211,3 +211,13 @@ def test_a_view_whose_base_was_given_new_data():
 def test_a_subclass_cannot_override_what_is_never_called():
     with pytest.raises(TypeError, match="__torch_function__"):
         type("Logged", (tg.Tensor,), {"__torch_function__": print})
+
+
+@pytest.mark.parametrize("through_a_view", [False, True])
+def test_a_later_row_is_a_view_like_the_first(through_a_view):
+    base, w = tg.ones(3, 2), tg.tensor(5.0, requires_grad=True)
+    first, second, third = base.view(3, 1, 2) if through_a_view else base
+    second.mul_(w)
+    assert base.tolist() == [[1, 1], [5, 5], [1, 1]] and third.requires_grad
+    (first + base[1] + third).sum().backward()
+    assert w.grad == 2

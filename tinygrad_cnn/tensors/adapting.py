@@ -1,4 +1,4 @@
-"""Ops on tensors that are not ordinary: views, and those on a GPU, in float16 or permuted."""
+"""Ops on tensors that are not ordinary: stale views, and those on a GPU, in float16 or permuted."""
 
 from collections.abc import Callable
 from typing import Any

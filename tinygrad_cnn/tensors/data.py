@@ -37,9 +37,11 @@ def chosen_dtype(options: Options, default: dtypes.dtype | None = None) -> np.dt
 
 def finished(tensor: TensorT, options: Options) -> TensorT:
     """A new tensor as a leaf on the device that `options` asks for."""
-    if unknown := options.keys() - Options.__optional_keys__:
+    if not Options.__optional_keys__.issuperset(options):
+        unknown = options.keys() - Options.__optional_keys__
         raise TypeError(f"unexpected keyword arguments {sorted(unknown)}")
-    tensor = tensor.to(devices.resolve(options.get("device")))
+    if (device := devices.resolve(options.get("device"))) is not tensor.device:
+        tensor = tensor.to(device)
     return tensor.requires_grad_() if options.get("requires_grad") else tensor
 
 
@@ -63,6 +65,9 @@ def filled(shape: Shape, value: Any, options: Options) -> Array:
 
 def copied(data: Any, options: Options) -> Array:
     """A new array of `data`. Python floats become float32; arrays and tensors keep their dtype."""
+    known = dtypes.BY_NUMPY.get(data.dtype) if isinstance(data, np.ndarray | np.generic) else None
+    if known and options.get("dtype") in (None, known):
+        return np.array(data)
     found: set[dtypes.dtype] = set()
     try:
         array = np.array(_plain(data, found), order="K" if isinstance(data, np.ndarray) else "C")

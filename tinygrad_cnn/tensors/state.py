@@ -155,7 +155,11 @@ def are_ordinary(args: tuple[Any, ...]) -> bool:
     for arg in args:
         if isinstance(arg, State):
             array = arg.array
-            if arg._view or arg._layout is not None:
+            if (
+                arg._layout is not None
+                or arg._view
+                and arg._view.base._node is not arg._view.base_node
+            ):
                 return False
             if type(array) is not ndarray or array.itemsize == 2:
                 return False

@@ -8,10 +8,10 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tinygrad_cnn.vision import datasets, filters, io, models, transforms, utils
+    from tinygrad_cnn.vision import datasets, filters, io, models, transforms, tv_tensors, utils
 
 __version__ = "0.1.0"  # Scripts print it beside the package's own.
-__all__ = ["datasets", "filters", "io", "models", "transforms", "utils"]
+__all__ = ["datasets", "filters", "io", "models", "transforms", "tv_tensors", "utils"]
 
 
 def __getattr__(name: str) -> ModuleType:

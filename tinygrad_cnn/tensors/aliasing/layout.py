@@ -24,8 +24,9 @@ from tinygrad_cnn.engine import Op, mode
 from tinygrad_cnn.kernels import elementwise
 from tinygrad_cnn.kernels.arrays import Array, Shape
 from tinygrad_cnn.ops import shapes
+from tinygrad_cnn.ops.indexing import index
 from tinygrad_cnn.tensors import dtypes
-from tinygrad_cnn.tensors.state import State, TensorT, View
+from tinygrad_cnn.tensors.state import Memory, State, TensorT, View
 
 # PyTorch holds these ops' results in C order; the second group's, unless channels come last.
 _C_ORDER = {"contiguous", "gather", "linear", "matmul", "im2col", "col2im"}
@@ -65,9 +66,10 @@ def export(tensor: State[Any]) -> Array:
 
 def imported(tensor: TensorT) -> TensorT:
     """Note that a new tensor's array came from outside. It claims the order that it has."""
-    dtypes.from_numpy_dtype(tensor.array.dtype)
-    share(tensor, tensor, tensor.array)
-    tensor.memory.exported = True
+    array, memory = tensor.array, Memory()
+    dtypes.from_numpy_dtype(array.dtype)
+    memory.whole, memory.exported = array, True
+    tensor._memory, tensor._layout = memory, None if array.flags.c_contiguous else array
     return tensor
 
 
@@ -94,6 +96,19 @@ def link(view: State[Any], op: Op, source: Any, *settings: Any) -> None:
     recorded = mode.grad_enabled and (parent is None or parent.recorded)
     shape, version = source.array.shape, view.memory.version
     view._view = View(base, base._node, parent, shape, op, settings, recorded, version)
+
+
+def row(source: Any, position: int) -> Any:
+    """`source[position]`. A data set takes one for each sample, so `link` is done here in short."""
+    memory, parent, array = source._memory, source._view, source.array
+    base = parent.base if parent else source
+    is_plain = memory and memory.whole is not None and source._layout is None
+    if not is_plain or base._node or source._node or base._memory is not memory or mode.observers:
+        return index(source, (position, ...))
+    pattern, recorded = (position, ...), mode.grad_enabled and (not parent or parent.recorded)
+    view = source._wrap(array[pattern], None, memory)
+    view._view = View(base, None, parent, array.shape, index, (pattern,), recorded, memory.version)
+    return view
 
 
 def pass_order_on(result: TensorT, name: str, *inputs: State[Any]) -> TensorT:

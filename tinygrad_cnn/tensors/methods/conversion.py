@@ -38,6 +38,8 @@ class Conversion(Facts[TensorT]):
         same = other.array.dtype is dtype if isinstance(other, State) else type(other) in NUMBERS
         if same and dtype.kind == "f":
             return self, other
+        if floating and type(other) in NUMBERS:  # such as pixels / 255
+            return self._floating(), other
         common = result_type(self, other)
         if floating and not common.is_floating_point:
             common = dtypes.get_default_dtype()

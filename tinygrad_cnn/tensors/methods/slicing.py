@@ -9,6 +9,7 @@ from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.ops import indexing, shapes
 from tinygrad_cnn.tensors import dtypes
 from tinygrad_cnn.tensors.aliasing.editing import assign
+from tinygrad_cnn.tensors.aliasing.layout import row
 from tinygrad_cnn.tensors.arguments import Value, axis_of, integers, numpy_spellings
 from tinygrad_cnn.tensors.methods.keys import parsed
 from tinygrad_cnn.tensors.methods.reductions import Reductions
@@ -20,7 +21,7 @@ class Slicing(Reductions[TensorT]):
 
     def __getitem__(self, key: Any) -> TensorT:
         if type(key) is int:
-            return indexing.index(self, (key, ...))
+            return row(self, key)
         x, pattern, arrays = parsed(self, key)
         return indexing.index(x, pattern, *arrays)
 

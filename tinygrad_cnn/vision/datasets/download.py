@@ -10,7 +10,7 @@ from pathlib import Path
 from tinygrad_cnn.serialization.files import atomic_write
 
 TIMEOUT_SECONDS = 15.0
-MAX_BYTES = 2**30
+MAX_BYTES = 2**32
 CHUNK_BYTES = 2**16
 NO_CERTIFICATES = (
     "Python does not trust the server. On macOS, run 'Install Certificates.command' in Python's "
