@@ -2,6 +2,7 @@
 
 import io
 from collections import Counter
+from itertools import product
 
 import numpy as np
 import pytest
@@ -160,6 +161,19 @@ def test_a_saved_schedule_continues_exactly(source, order):
         resumed = resume(source, order, *through_a_file(*run))
         later = range(taken, 20)
         np.testing.assert_array_equal(history(*resumed, later), history(*run, later))
+
+
+@pytest.mark.parametrize("source", SCHEDULES)
+def test_a_saved_schedule_continues_in_the_other_library(torch, source, tmp_path):
+    other = source.replace("2.0, 20", "3.0, 9").replace("[7, 0, 2, 7]", "[1]")  # the file decides
+    for (saver, loader), taken in product([(tg, torch), (torch, tg)], [0, 4, 7, 13]):
+        run, resumed = build(saver, source, "Adam"), build(loader, other, "Adam")
+        history(*run, range(taken))
+        saver.save([part.state_dict() for part in run], tmp_path / "a")
+        for part, state in zip(resumed, loader.load(tmp_path / "a"), strict=True):
+            part.load_state_dict(state)
+        later = range(taken, 20)
+        np.testing.assert_allclose(history(*resumed, later), history(*run, later), atol=1e-12)
 
 
 @pytest.mark.parametrize("order", ORDERS)

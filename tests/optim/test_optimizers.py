@@ -75,11 +75,13 @@ def test_steps_state_and_groups_match_pytorch(torch, source, dtype, kernels):
     assert layouts[0] == layouts[1]
 
 
+@pytest.mark.parametrize(("ours", "taken"), [(False, 4), (True, 0), (True, 1), (True, 4)])
 @pytest.mark.parametrize("source", OPTIMIZERS)
-def test_a_checkpoint_from_pytorch_continues_as_it_would_there(torch, source, tmp_path):
-    first, start = build(torch, source)
-    take_steps(torch, first, start, range(4))
-    torch.save(
+def test_both_libraries_continue_a_checkpoint_alike(torch, source, ours, taken, tmp_path):
+    saver = tg if ours else torch
+    first, start = build(saver, source)
+    take_steps(saver, first, start, range(taken))
+    saver.save(
         {"weights": [p.data for p in start], "optimizer": first.state_dict()}, tmp_path / "a"
     )
 

@@ -15,8 +15,9 @@ import tinygrad_cnn as tg
 from tinygrad_cnn.errors import InputError
 
 
-def saved_by(library, value, **options):
+def saved_by(library, value, name="a.pt", **options):
     file = io.BytesIO()
+    file.name = name
     library.save(value, file, **options)
     return io.BytesIO(file.getvalue())
 
@@ -96,7 +97,8 @@ def test_what_training_scripts_put_beside_the_weights(torch, protocol):
     assert loaded == extras and type(loaded["version"]) is str
 
 
-def test_training_continues_from_a_pytorch_checkpoint(torch):
+@pytest.mark.parametrize("to_pytorch", [False, True])
+def test_training_continues_in_the_other_library(torch, to_pytorch):
     def start(lib):
         nn = lib.nn
         model = nn.Sequential(nn.Conv2d(1, 2, 2, bias=False), nn.BatchNorm2d(2))
@@ -112,12 +114,13 @@ def test_training_continues_from_a_pytorch_checkpoint(torch):
         return np.concatenate([value.numpy().ravel() for value in model.state_dict().values()])
 
     torch.manual_seed(0)
-    theirs, ours = start(torch), start(tg)
-    train(torch, *theirs)
-    states = tg.load(saved_by(torch, [part.state_dict() for part in theirs]))
-    for part, state in zip(ours, states, strict=True):
+    source, target = (tg, torch) if to_pytorch else (torch, tg)
+    first, second = start(source), start(target)
+    train(source, *first)
+    states = target.load(saved_by(source, [part.state_dict() for part in first]))
+    for part, state in zip(second, states, strict=True):
         part.load_state_dict(state)
-    np.testing.assert_allclose(train(tg, *ours), train(torch, *theirs), atol=1e-5)
+    np.testing.assert_allclose(train(target, *second), train(source, *first), atol=1e-5)
 
 
 def test_a_checkpoint_from_a_gpu_loads_without_one(torch):
@@ -212,13 +215,14 @@ def test_other_archives(name, message):
         tg.load(zipped({name: b""}))
 
 
-@pytest.mark.parametrize("part", ["safetensors", "zip", "pickle"])
+@pytest.mark.parametrize("part", ["safetensors", "pt", "zip", "pickle"])
 def test_seeded_damage_gives_only_clear_errors(torch, part):
     def saved(lib):
-        return saved_by(lib, {"m": lib.nn.BatchNorm1d(2).state_dict(), "n": np.ones(2), "e": (1,)})
+        value = {"m": lib.nn.BatchNorm1d(2).state_dict(), "n": np.ones(2), "e": (1,)}
+        return saved_by(lib, value, f"a.{part}")
 
     members = members_of(saved(torch))
-    whole = saved(tg if part == "safetensors" else torch).getvalue()
+    whole = saved(tg if part in ("safetensors", "pt") else torch).getvalue()
     rng, refused = random.Random(0), 0
     for _ in range(600):
         data = bytearray(members["archive/data.pkl"] if part == "pickle" else whole)

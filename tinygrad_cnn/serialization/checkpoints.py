@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, BinaryIO
 
 from tinygrad_cnn.errors import InputError
-from tinygrad_cnn.serialization import flat, native, pytorch
+from tinygrad_cnn.serialization import flat, for_pytorch, pytorch, structure
 from tinygrad_cnn.serialization.files import FilePath, reading, write_all
 from tinygrad_cnn.serialization.storage import SAVE_AGAIN, Placer, check_size
 from tinygrad_cnn.tensors import Tensor, devices
@@ -16,10 +16,10 @@ PICKLE_MAGIC = b"\x80"
 
 
 def save(obj: Any, f: FilePath | BinaryIO) -> None:
-    """Save a tensor, a state dict, or containers of those and plain values, as safetensors.
+    """Save a tensor, a state dict, or containers of those and plain values.
 
-    A path may have any suffix. An earlier file stays whole until the new one is complete. An
-    open file is flushed.
+    The format is PyTorch's, or safetensors if the file's name ends in `.safetensors`. An earlier
+    file stays whole until the new one is complete. An open file is flushed.
     """
     is_file = hasattr(f, "write") and not isinstance(f, io.TextIOBase)
     if not (is_file or isinstance(f, str | os.PathLike)):
@@ -27,7 +27,9 @@ def save(obj: Any, f: FilePath | BinaryIO) -> None:
             "save(obj, f) takes the object first, and then a path or a file opened with mode "
             f'"wb", but f is a {type(f).__name__}'
         )
-    write_all(f, native.encode(obj))
+    name = os.fspath(f) if isinstance(f, str | os.PathLike) else getattr(f, "name", "")
+    encode = flat.encode if str(name).lower().endswith(".safetensors") else for_pytorch.encode
+    write_all(f, encode(*structure.take_apart(obj)))
 
 
 def load(f: FilePath | BinaryIO, map_location: Any = None, *, weights_only: bool = True) -> Any:
@@ -67,7 +69,7 @@ def _read(file: BinaryIO, place: Placer) -> Any:
 
 def _reader_for(start: bytes) -> Callable[[BinaryIO, int, Placer], Any]:
     if start[flat.LENGTH_BYTES :] == b"{":
-        return native.decode
+        return _decode_safetensors
     if start.startswith(ZIP_MAGIC):
         return pytorch.decode
     if not start:
@@ -81,6 +83,12 @@ def _reader_for(start: bytes) -> Callable[[BinaryIO, int, Placer], Any]:
         f"it is neither safetensors nor a PyTorch checkpoint (it starts with {start!r}); "
         "check that it is the real file, and not a web page or a Git LFS pointer"
     )
+
+
+def _decode_safetensors(file: BinaryIO, size: int, place: Placer) -> Any:
+    entries, metadata = flat.read_header(file, size)
+    arrays = flat.read_arrays(file, entries, widen=structure.VERSION_KEY not in metadata)
+    return structure.put_together(arrays, metadata, place)
 
 
 def _placer(map_location: Any) -> Placer:

@@ -13,7 +13,7 @@ import numpy as np
 
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.serialization.storage import elements
+from tinygrad_cnn.serialization.storage import bytes_of, elements
 
 LENGTH_BYTES = 8
 MAX_HEADER_BYTES = 100_000_000  # The format's own limit.
@@ -34,7 +34,7 @@ def encode(arrays: dict[str, Array], metadata: dict[str, str]) -> Iterator[bytes
     """Yield the file in parts: the header, then each array in C order."""
     # With the widest elements first, every array is aligned for readers that map the file.
     ordered = sorted(arrays.items(), key=lambda item: -item[1].itemsize)
-    header: dict[str, Any] = {METADATA: metadata}
+    header: dict[str, Any] = {METADATA: {"format": "pt", **metadata}}
     end = 0
     for name, array in ordered:
         start, end = end, end + array.nbytes
@@ -45,8 +45,7 @@ def encode(arrays: dict[str, Array], metadata: dict[str, str]) -> Iterator[bytes
     _check_header_length(len(text))
     yield len(text).to_bytes(LENGTH_BYTES, "little") + text
     for _, array in ordered:
-        little_endian = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
-        yield little_endian.reshape(-1).view(np.uint8).data
+        yield bytes_of(array)
 
 
 def read_header(file: BinaryIO, size: int) -> tuple[Entries, dict[str, str]]:

@@ -1,5 +1,6 @@
-"""Reading what `torch.save` wrote: a zip archive of one pickle and the tensors' raw storages."""
+"""Reading PyTorch's format: a zip archive of one pickle and the tensors' raw storages."""
 
+import json
 import zipfile
 from dataclasses import dataclass
 from typing import Any, BinaryIO
@@ -10,6 +11,7 @@ from tinygrad_cnn import tensors as T
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.nn import Parameter
+from tinygrad_cnn.serialization import structure
 from tinygrad_cnn.serialization.pickles import PLAIN_DATA, unpickle
 from tinygrad_cnn.serialization.storage import SAVE_AGAIN, Placer, check_size, elements
 from tinygrad_cnn.tensors import Tensor, dtypes
@@ -20,6 +22,8 @@ STORAGE_TYPES = {
     "torch.storage.UntypedStorage": "uint8",
 }
 UNSIGNED = {T.int32: "uint16", T.int64: "uint32"}  # Each type holds the unsigned one that we lack.
+OUR_RECORD = "tinygrad_cnn.json"  # See `for_pytorch.py`.
+PIECE_BYTES = 2**18
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -32,7 +36,10 @@ class _Storage:
 
 def decode(file: BinaryIO, size: int, place: Placer) -> Any:
     """Return the object in a PyTorch checkpoint of `size` bytes."""
+    start = file.tell()
     with zipfile.ZipFile(file) as archive:
+        if min(member.header_offset for member in archive.infolist()) != start:
+            raise InputError("it holds several archives in a row; save one object to a file")
         check_size(sum(member.file_size for member in archive.infolist()))
         if sum(member.compress_size for member in archive.infolist()) > size:
             raise InputError(f"it claims more data than its {size:,} bytes; {SAVE_AGAIN}")
@@ -56,7 +63,9 @@ class _Checkpoint:
             raise InputError("it is a TorchScript program; save the model's state_dict() instead")
         if "data.pkl" not in self.members:
             raise InputError("it is a zip archive but not a PyTorch checkpoint; unpack it first")
-        if "byteorder" in self.members and self._read("byteorder") != b"little":
+        if OUR_RECORD in self.members:
+            return self._load_ours(json.loads(bytes(self._read(OUR_RECORD))))
+        if "byteorder" in self.members and bytes(self._read("byteorder")) != b"little":
             raise InputError("it comes from a big-endian machine; save it as safetensors there")
         allowed = {
             **PLAIN_DATA,
@@ -73,10 +82,23 @@ class _Checkpoint:
             "torch._utils._rebuild_parameter_with_state": _parameter,
             "torch._tensor._rebuild_from_type_v2": _tensor_with_attributes,
         }
-        return unpickle(self._read("data.pkl"), allowed, self._storage)
+        return unpickle(bytes(self._read("data.pkl")), allowed, self._storage)
 
-    def _read(self, name: str) -> bytes:
-        return self.archive.read(self.members[name])
+    def _load_ours(self, record: dict[str, Any]) -> Any:
+        arrays = {
+            name: elements(self._read(f"data/{key}"), dtype, widen=False).reshape(shape)
+            for name, (key, dtype, shape) in record["arrays"].items()
+        }
+        arrays |= {name: np.array(*scalar) for name, scalar in record["scalars"].items()}
+        return structure.put_together(arrays, record["metadata"], self.place)
+
+    def _read(self, name: str) -> memoryview:
+        """A member's bytes, writable. They come in pieces, so they are never in memory twice."""
+        memory = np.empty(self.members[name].file_size, np.uint8).data
+        with self.archive.open(self.members[name]) as member:
+            for start in range(0, len(memory), PIECE_BYTES):
+                memory[start : start + PIECE_BYTES] = member.read(PIECE_BYTES)
+        return memory
 
     def _storage(self, reference: tuple[Any, ...]) -> _Storage:
         _, dtype, key, saved_on, count = reference

@@ -22,7 +22,14 @@ def check_size(size: int) -> None:
         raise InputError(f"it claims {size:,} bytes, over the limit of {MAX_BYTES:,}")
 
 
-def elements(data: bytes | memoryview, dtype: str, widen: bool = True) -> Array:
+def bytes_of(array: Array) -> memoryview:
+    """The numbers in C order and little-endian. They are copied only if they lie otherwise."""
+    return (
+        np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8).data
+    )
+
+
+def elements(data: memoryview, dtype: str, widen: bool = True) -> Array:
     """Return the little-endian numbers in `data` as a flat, writable array.
 
     `widen` turns half precision into float32, and the unsigned types that tensors lack into signed.
@@ -32,4 +39,4 @@ def elements(data: bytes | memoryview, dtype: str, widen: bool = True) -> Array:
     if dtype == "bool":
         return np.frombuffer(data, np.uint8) != 0
     stored = np.frombuffer(data, np.dtype(dtype).newbyteorder("<").str)
-    return stored.astype(WIDER.get(dtype, dtype) if widen else dtype, copy=isinstance(data, bytes))
+    return stored.astype(WIDER.get(dtype, dtype) if widen else dtype, copy=False)

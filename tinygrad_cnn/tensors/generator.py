@@ -1,5 +1,6 @@
 """`Generator`, and the default one that `manual_seed` seeds."""
 
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -9,28 +10,48 @@ from tinygrad_cnn.tensors import devices
 from tinygrad_cnn.tensors.core import Tensor, wrap
 from tinygrad_cnn.tensors.stream import Stream
 
-_KEY_WORDS = 624
+_WORDS = 624  # in the Mersenne Twister's key
+# PyTorch's layout. `left` is one more than the words not yet drawn; `spare` is a normal number.
+_STATE = np.dtype(
+    {
+        "names": ["seed", "left", "seeded", "position", "key", "spare", "has_spare"],
+        "formats": ["<u8", "<i4", "<i4", "<u8", f"({_WORDS},)<u8", "<f8", "<i4"],
+        "offsets": [0, 8, 12, 16, 24, 5024, 5040],
+        "itemsize": 5056,
+    }
+)
+_STATE_OF_0_1_0 = np.dtype(
+    [("key", "<u8", _WORDS), ("position", "<u8"), ("seed", "<u8"), ("spare", "<f8")]
+)
 
 
 class Generator(Stream):
     """A source of random numbers of its own, for a function's `generator=` argument."""
 
     def get_state(self) -> Tensor:
-        """Where the stream stands, as a uint8 tensor that a checkpoint can hold."""
-        state = self._twister.state["state"]
-        spare = int(np.float64(self._spare_normal).view(np.uint64))
-        words = [*state["key"].tolist(), state["pos"], self._seed, spare]
-        return wrap(np.array(words, "<u8").view(np.uint8))
+        """Where the stream stands, as the uint8 tensor that PyTorch's CPU generator also takes."""
+        twister, data = self._twister.state["state"], np.zeros(_STATE.itemsize, np.uint8)
+        position, spare = twister["pos"], self._spare_normal
+        spare_fields = (0, False) if math.isnan(spare) else (spare, True)
+        fields = self._seed, _WORDS + 1 - position, True, position, twister["key"], *spare_fields
+        data.view(_STATE)[0] = fields
+        return wrap(data)
 
     def set_state(self, new_state: Tensor) -> Self:
-        """Go on from where `get_state` found a stream."""
-        data = devices.on_host(new_state.array).tobytes()
-        words = np.frombuffer(data, "<u8", len(data) // 8)
-        if len(data) != 8 * (_KEY_WORDS + 3) or words[_KEY_WORDS] > _KEY_WORDS:
-            raise InputError("set_state takes only what this package's get_state returned")
-        state: Any = {"key": words[:_KEY_WORDS].astype(np.uint32), "pos": int(words[_KEY_WORDS])}
+        """Go on from where `get_state`, here or in PyTorch, found a stream."""
+        data, position = devices.on_host(new_state.array).tobytes(), -1
+        if len(data) == _STATE.itemsize:
+            [saved] = np.frombuffer(data, _STATE)
+            position = _WORDS + 1 - int(saved["left"])
+            spare = saved["spare"] if saved["has_spare"] else math.nan
+        elif len(data) == _STATE_OF_0_1_0.itemsize:
+            [saved] = np.frombuffer(data, _STATE_OF_0_1_0)
+            position, spare = int(saved["position"]), saved["spare"]
+        if not 0 <= position <= _WORDS:
+            raise InputError("set_state takes only what a CPU generator's get_state returned")
+        state: Any = {"key": saved["key"].astype(np.uint32), "pos": position}
         self._twister.state = {"bit_generator": "MT19937", "state": state}
-        self._seed, self._spare_normal = int(words[-2]), float(words[-1:].view("<f8")[0])
+        self._seed, self._spare_normal = int(saved["seed"]), float(spare)
         return self
 
 

@@ -177,7 +177,7 @@ class SequentialLR(LRScheduler):
         stage = bisect_right(self._milestones, self.last_epoch)
         scheduler = self._schedulers[stage]
         steps = self.last_epoch - [0, *self._milestones][stage]
-        if steps == scheduler.last_epoch + 1:
+        if steps == scheduler.last_epoch + 1 and (steps or not stage):
             scheduler.step()
         else:
             scheduler._update_lr(steps)

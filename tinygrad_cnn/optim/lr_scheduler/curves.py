@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.optim.lr_scheduler.base import LRScheduler, positive
@@ -74,8 +75,11 @@ class MultiStepLR(_Curve):
         super().__init__(optimizer, last_epoch)
 
     def _curve(self, step: float) -> float:
-        milestones = Counter(self.milestones).elements()  # PyTorch saves them as a Counter
-        return self.gamma ** sum(milestone <= step for milestone in milestones)
+        return self.gamma ** sum(m <= step for m in Counter(self.milestones).elements())
+
+    def state_dict(self) -> dict[str, Any]:
+        """The schedule's state, with the milestones in a Counter, as PyTorch needs them."""
+        return super().state_dict() | {"milestones": Counter(self.milestones)}
 
 
 class ExponentialLR(_Curve):

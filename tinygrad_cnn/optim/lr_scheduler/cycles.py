@@ -1,6 +1,8 @@
 """Schedules that also raise the rate."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any
 
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.optim.lr_scheduler.base import LRScheduler, positive
@@ -29,7 +31,8 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         step, period = self.last_epoch, self.T_0
         while self.T_mult > 1 and step >= period:
             step, period = step - period, period * self.T_mult
-        height = cosine_fall(step % period / period)
+        self.T_cur, self.T_i = step % period, period  # PyTorch continues a saved run from these
+        height = cosine_fall(self.T_cur / self.T_i)
         return [self.eta_min + (base - self.eta_min) * height for base in self.base_lrs]
 
 
@@ -119,3 +122,17 @@ class OneCycleLR(LRScheduler):
     def _anneal_func(self, start: float, end: float, progress: float) -> float:
         left = cosine_fall(progress) if self.anneal_strategy == "cos" else 1 - progress
         return end + (start - end) * left
+
+    def state_dict(self) -> dict[str, Any]:
+        """The schedule's state. It also holds the corners and the strategy in PyTorch's form."""
+        names = "start_lr", "start_momentum", "end_step", "end_lr", "end_momentum"
+        phases = [dict(zip(names, (*a[1:], *b), strict=True)) for a, b in pairwise(self.corners)]
+        theirs = {"_schedule_phases": phases, "_anneal_func_type": self.anneal_strategy}
+        return super().state_dict() | theirs
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Continue a schedule that was saved here or in PyTorch."""
+        super().load_state_dict(state_dict)
+        self.anneal_strategy = state_dict.get("_anneal_func_type", self.anneal_strategy)
+        if phases := state_dict.get("_schedule_phases"):
+            self.corners[1:] = [(p["end_step"], p["end_lr"], p["end_momentum"]) for p in phases]

@@ -7,6 +7,8 @@ import subprocess
 import sys
 import tempfile
 import tracemalloc
+import zipfile
+from argparse import Namespace
 from collections import Counter, OrderedDict
 from pathlib import Path
 
@@ -44,16 +46,93 @@ def every_kind():
     }
 
 
-def round_trip(value, **options):
+both_formats = pytest.mark.parametrize("name", ["a.pt", "a.safetensors"])
+
+
+def round_trip(value, name="a.pt", **options):
     file = io.BytesIO()
+    file.name = name
     tg.save(value, file)
     file.seek(0)
     return tg.load(file, **options)
 
 
-def test_every_kind_of_value_comes_back():
-    assert repr(round_trip(every_kind())) == repr(every_kind())
-    assert repr(round_trip([bytearray(b"a"), 0.1 - 2j])) == "[bytearray(b'a'), (0.1-2j)]"
+def more_kinds():
+    numbers = [np.float32(0.1), np.float16("nan"), np.uint64(2**64 - 1), np.bool(True)]
+    keys = {frozenset({1}): b"", Path("a"): bytearray(b"a"), np.int8(1): 0.1 - 2j}
+    return [numbers, keys, Namespace(lr=0.1, out=Path("b")), np.array(1.5), "\ud800", [[], ()]]
+
+
+@both_formats
+def test_every_kind_of_value_comes_back(name):
+    for value in every_kind(), more_kinds():
+        assert repr(round_trip(value, name)) == repr(value)
+
+
+def test_the_name_chooses_the_format(tmp_path):
+    for name in "a.pth", "a", "a.safetensors.tar", "b.safetensors", "c.SafeTensors":
+        tg.save(1, tmp_path / name)
+        assert zipfile.is_zipfile(tmp_path / name) == name.startswith("a")
+        with open(tmp_path / name, "wb") as file:
+            tg.save(1, file)
+        assert zipfile.is_zipfile(tmp_path / name) == name.startswith("a")
+
+
+def test_pytorch_opens_every_kind_with_its_safe_default(torch, tmp_path):
+    tg.save([every_kind(), more_kinds()], tmp_path / "a.pth")
+    tied = torch.tensor([[1.0, 2.0], [3.0, 4.0]])
+    expected = every_kind() | {
+        "model": OrderedDict(a=tied, b=tied, flipped=tied.t()),
+        0: {(1, 2): {3}, "0": (4,), "milestones": Counter([5, 5])},
+        "0": (torch.Size([2, 3]), torch.float64, torch.device("cpu"), "runs"),
+        "numpy": [0.25, torch.tensor([[0, 3], [1, 4], [2, 5]], dtype=torch.uint16)],
+    }
+    numbers = [float(np.float32(0.1)), float("nan"), 2**64 - 1, True]
+    keys = {(1,): b"", "a": bytearray(b"a"), 1: 0.1 - 2j}
+    more = [numbers, keys, {"lr": 0.1, "out": "b"}, torch.tensor(1.5).double(), "\ud800", [[], ()]]
+    for options in {}, {"mmap": True}, {"weights_only": False}:
+        loaded = torch.load(tmp_path / "a.pth", **options)
+        assert repr(loaded) == repr([expected, more])
+        a, b, _ = loaded[0]["model"].values()
+        assert a.data_ptr() == b.data_ptr() and a.data_ptr() % 64 == 0
+
+
+def test_a_flipped_bit_in_a_weight_is_noticed(tmp_path):
+    tg.save(tg.ones(100), path := tmp_path / "a.pt")
+    path.write_bytes(path.read_bytes().replace(b"\0\0\x80?", b"\0\0\x81?", 1))
+    with pytest.raises(InputError, match="damaged.*CRC"):
+        tg.load(path)
+
+
+def test_two_checkpoints_in_one_file_are_not_taken_for_one():
+    file = io.BytesIO()
+    tg.save("first", file)
+    second = file.tell()
+    tg.save("second", file)
+    file.seek(0)
+    with pytest.raises(InputError, match="several archives"):
+        tg.load(file)
+    file.seek(second)
+    assert tg.load(file) == "second"
+
+
+def test_a_random_state_from_the_first_release_still_loads():
+    key = np.random.RandomState(7).get_state()[1].tolist()
+    words = np.array([*key, 624, 7, np.float64(1.5).view(np.uint64)], "<u8")
+    tg.set_rng_state(tg.from_numpy(words.view(np.uint8)))
+    assert (tg.initial_seed(), tg.randn(1).item()) == (7, 1.5)
+    assert tg.rand(3).equal(tg.rand(3, generator=tg.Generator().manual_seed(7)))
+
+
+@pytest.mark.parametrize("drawn", [0, 3, 624, 1000])
+def test_the_random_state_crosses_both_ways(torch, drawn):
+    for source, target in (tg, torch), (torch, tg):
+        source.manual_seed(drawn)
+        source.rand(drawn), source.randn(drawn % 2)
+        target.set_rng_state(target.from_numpy(source.get_rng_state().numpy()))
+        assert target.initial_seed() == drawn
+        np.testing.assert_allclose(target.randn(3), source.randn(3), rtol=1e-6)
+        assert target.rand(700).tolist() == source.rand(700).tolist()
 
 
 def test_a_file_in_the_first_format_version_still_loads():
@@ -70,10 +149,10 @@ def test_a_lone_tensor_and_keys_that_would_share_a_name():
 
 def test_tied_weights_stay_tied_and_other_readers_find_both_names(tmp_path, library):
     layer = nn.Linear(2, 2)
-    tg.save(nn.Sequential(layer, layer).state_dict(), tmp_path / "model.pt")
-    loaded = tg.load(tmp_path / "model.pt")
+    tg.save(nn.Sequential(layer, layer).state_dict(), tmp_path / "a.safetensors")
+    loaded = tg.load(tmp_path / "a.safetensors")
     assert loaded["0.weight"] is loaded["1.weight"]
-    theirs = library.load_file(tmp_path / "model.pt")
+    theirs = library.load_file(tmp_path / "a.safetensors")
     assert sorted(theirs) == ["0.bias", "0.weight", "1.bias", "1.weight"]
     assert theirs["1.weight"].tolist() == layer.weight.tolist()
 
@@ -86,22 +165,23 @@ def test_the_safetensors_library_reads_our_files_and_we_read_its(tmp_path, libra
     library.save_file(arrays, tmp_path / "theirs")
     ours = {name: tensor.numpy() for name, tensor in tg.load(tmp_path / "theirs").items()}
     awkward = {"transposed": grid.T, "stepped": grid[0, ::2], "big-endian": grid.astype(">i4")}
-    tg.save(arrays | awkward, tmp_path / "ours")
-    theirs = library.load_file(tmp_path / "ours")
+    tg.save(arrays | awkward, tmp_path / "ours.safetensors")
+    theirs = library.load_file(tmp_path / "ours.safetensors")
     for name, array in arrays.items():
         np.testing.assert_array_equal(ours[name], array, strict=True)
         np.testing.assert_array_equal(theirs[name], array, strict=True)
     assert all(theirs[name].tolist() == array.tolist() for name, array in awkward.items())
 
 
-def test_saving_copies_nothing_and_loading_holds_one_copy(tmp_path):
-    tensor, path = tg.ones(2**20, dtype=tg.uint8), tmp_path / "a"
+@both_formats
+def test_saving_copies_nothing_and_loading_holds_one_copy(tmp_path, name):
+    tensor, path = tg.ones(2**23, dtype=tg.uint8), tmp_path / name
     for step, limit in [(lambda: tg.save(tensor, path), 0.09), (lambda: tg.load(path), 1.09)]:
         tracemalloc.start()
         step()
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        assert peak < limit * 2**20 + io.DEFAULT_BUFFER_SIZE  # 128 kB a file from Python 3.14 on
+        assert peak < limit * 2**23 + io.DEFAULT_BUFFER_SIZE  # 128 kB a file from Python 3.14 on
 
 
 def test_what_is_not_a_binary_file():
@@ -163,7 +243,7 @@ def test_what_cannot_be_saved_is_named_and_nothing_is_written(tmp_path, monkeypa
         tg.save(loop, tmp_path / "a")
     monkeypatch.setattr(flat, "MAX_HEADER_BYTES", 1000)
     with pytest.raises(InputError, match="over the limit of 1,000"):
-        tg.save(list(range(1000)), tmp_path / "a")
+        tg.save(list(range(1000)), tmp_path / "a.safetensors")
     with pytest.raises(TypeError, match="the object first"):
         tg.save(tmp_path / "a", {"epoch": 1})
     with pytest.raises(FileNotFoundError, match="absent.+a.pt"):
@@ -303,6 +383,8 @@ def test_files_hold_the_logical_order_whatever_the_memory_order(tmp_path, librar
         "pooled": nn.MaxPool2d(2)(nn.Conv2d(3, 16, 3)(tg.randn(8, 3, 34, 34))),
         "permuted": tg.randn(2, 3, 4).permute(2, 0, 1),
     }
-    tg.save(made, tmp_path / "a")
-    for name, array in library.load_file(tmp_path / "a").items():
+    tg.save(made, tmp_path / "a.safetensors")
+    for name, array in library.load_file(tmp_path / "a.safetensors").items():
         assert array.tolist() == made[name].tolist()
+    tg.save(made, tmp_path / "a.pt")
+    assert all(x.equal(made[name]) for name, x in tg.load(tmp_path / "a.pt").items())

@@ -1,16 +1,16 @@
-"""Our checkpoint format: a safetensors file, with the nesting as JSON in its metadata.
+"""A saved object, taken apart into named arrays and JSON for the rest. Both formats hold these.
 
-Each tensor is stored under its path of keys, so a flat state dict is an ordinary safetensors file.
-In the JSON, None, booleans, numbers, strings and lists stand for themselves, and any other value is
-an object whose first key names its kind. `docs/files.md` lists the kinds.
+Each array is named by its path of keys. In the JSON, None, booleans, numbers, strings and lists
+stand for themselves, and any other value is an object whose first key names its kind.
+`docs/files.md` lists the kinds.
 """
 
 import argparse
 import json
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path, PurePath
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
@@ -37,15 +37,14 @@ TEXTS: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
 }
 
 
-def encode(obj: Any) -> Iterator[bytes | memoryview]:
-    """Return the file in parts. If a value cannot be stored, the error comes before any part."""
+def take_apart(obj: Any) -> tuple[dict[str, Array], dict[str, str]]:
+    """The arrays of `obj`, and the metadata that `put_together` needs beside them."""
     writer = _Writer()
     try:
         structure = json.dumps(writer.describe(obj, ()), separators=(",", ":"))
     except RecursionError:
         raise InputError("save cannot store a container that holds itself") from None
-    metadata = {"format": "pt", VERSION_KEY: str(VERSION), STRUCTURE_KEY: structure}
-    return flat.encode(writer.arrays, metadata)
+    return writer.arrays, {VERSION_KEY: str(VERSION), STRUCTURE_KEY: structure}
 
 
 class _Writer:
@@ -112,18 +111,15 @@ def _kind_of(value: Any, kinds: dict[str, Any]) -> str | None:
     return next((kind for kind, cls in kinds.items() if isinstance(value, cls)), None)
 
 
-def decode(file: BinaryIO, size: int, place: Placer) -> Any:
-    """Return the object in a safetensors file: ours, or a flat one from any other program."""
-    entries, metadata = flat.read_header(file, size)
+def put_together(arrays: dict[str, Array], metadata: dict[str, str], place: Placer) -> Any:
+    """Undo `take_apart`. Another program's arrays, with no such metadata, give a flat dict."""
     if VERSION_KEY not in metadata:
-        arrays = flat.read_arrays(file, entries, widen=True)
         return {name: place(_as_tensor(arrays[name]), "cpu") for name in sorted(arrays)}
     if int(metadata[VERSION_KEY]) > VERSION:
         raise InputError(
             f"it has format version {metadata[VERSION_KEY]}, and this tinygrad_cnn reads up to "
             f"{VERSION}; upgrade the package"
         )
-    arrays = flat.read_arrays(file, entries, widen=False)
     return json.loads(metadata[STRUCTURE_KEY], object_hook=_Reader(arrays, place).build)
 
 
