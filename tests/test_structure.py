@@ -15,7 +15,7 @@ PACKAGE = Path(tg.__file__).parent
 
 # Each may import only those before it.
 ORDER = """errors kernels engine ops tensors compat autograd linalg columns distributed nn optim
-utils serialization vision viz launcher __init__ __main__""".split()  # noqa: SIM905
+distributions testing utils serialization vision viz launcher __init__ __main__""".split()  # noqa: SIM905
 
 
 def imported(path):

@@ -4,6 +4,7 @@
 import importlib
 import sys
 from math import e, inf, nan, pi
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from tinygrad_cnn import autograd, linalg, tensors
@@ -18,6 +19,7 @@ from tinygrad_cnn.compat.legacy import (
     IntTensor,
     LongTensor,
 )
+from tinygrad_cnn.compat.legacy import range as range  # not in `__all__`, to leave Python's alone
 from tinygrad_cnn.engine import (
     enable_grad,
     inference_mode,
@@ -26,23 +28,25 @@ from tinygrad_cnn.engine import (
     set_grad_enabled,
 )
 from tinygrad_cnn.kernels.options import get_num_threads, set_num_threads
+from tinygrad_cnn.linalg import older_svd as svd
 from tinygrad_cnn.tensors import *
 from tinygrad_cnn.tensors import generator as random
 
 if TYPE_CHECKING:  # at run time these load on first use, below
-    from tinygrad_cnn import distributed, nn, optim, utils, vision, viz
+    from tinygrad_cnn import distributed, distributions, nn, optim, testing, utils, vision, viz
     from tinygrad_cnn.launcher.imports import use_as_torch
     from tinygrad_cnn.serialization import load, save
 
 __version__ = "0.1.0"
+version = SimpleNamespace(__version__=__version__, cuda=None, hip=None)  # built for no GPU
 
 __all__ = [
     "BoolTensor", "ByteTensor", "DoubleTensor", "FloatTensor", "IntTensor", "LongTensor",
-    "accelerator", "autograd", "backends", "col2im", "cuda", "distributed", "e", "enable_grad",
-    "get_num_threads", "im2col", "inf", "inference_mode", "is_grad_enabled", "linalg", "load",
-    "mps", "nan", "nn", "no_grad", "optim", "pi", "random", "save", "set_grad_enabled",
-    "set_num_threads", "use_as_torch", "use_deterministic_algorithms", "utils", "vision", "viz",
-    "xpu",
+    "accelerator", "autograd", "backends", "col2im", "cuda", "distributed", "distributions", "e",
+    "enable_grad", "get_num_threads", "im2col", "inf", "inference_mode", "is_grad_enabled",
+    "linalg", "load", "mps", "nan", "nn", "no_grad", "optim", "pi", "random", "save",
+    "set_grad_enabled", "set_num_threads", "svd", "testing", "use_as_torch",
+    "use_deterministic_algorithms", "utils", "version", "vision", "viz", "xpu",
 ]  # fmt: skip
 __all__ += tensors.__all__
 
@@ -59,7 +63,7 @@ for _name, _shim in {
 
 def _loaded(name: str) -> Any:
     """Load a subpackage on first use."""
-    if name in ("nn", "optim", "utils", "vision", "viz", "distributed"):
+    if name in ("nn", "optim", "utils", "vision", "viz", "distributed", "distributions", "testing"):
         return importlib.import_module(f"{__name__}.{name}")
     if name in ("save", "load"):
         return getattr(importlib.import_module(f"{__name__}.serialization"), name)

@@ -140,3 +140,33 @@ def test_grad_fn_can_be_followed_to_the_leaves():
     (step, _), (constant, _) = (x.exp() * 2).grad_fn.next_functions
     assert step.name() == "ExpBackward0" and constant is None
     assert step.next_functions[0][0].variable is x
+
+
+def test_vjp():
+    x, v = tg.tensor([1.0, 2.0]), tg.tensor([1.0, 10.0])
+    value, product = tg.autograd.functional.vjp(lambda x: x**2, x, v)
+    assert (value.tolist(), product.tolist(), value.requires_grad) == ([1, 4], [2, 40], False)
+    _, (a, b) = tg.autograd.functional.vjp(lambda a, b: (a * 3, x), (x, x), (v, v))
+    assert (a.tolist(), b.tolist()) == ([3, 30], [0, 0])
+    _, slope = tg.autograd.functional.vjp(lambda x: x.pow(3).sum(), x.requires_grad_(), None, True)
+    assert tg.autograd.grad(slope.sum(), x)[0].tolist() == [6, 12]
+
+
+def test_once_differentiable_refuses_a_second_derivative():
+    class Square(tg.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            return x * x
+
+        @staticmethod
+        @tg.autograd.function.once_differentiable
+        def backward(ctx, g):
+            return tg.from_numpy(2 * g.numpy() * ctx.saved_tensors[0].numpy())
+
+    x = tg.tensor([3.0], requires_grad=True)
+    assert tg.autograd.grad(Square.apply(x), x)[0].item() == 6
+    (slope,) = tg.autograd.grad(Square.apply(x), x, create_graph=True)
+    assert slope.item() == 6
+    with pytest.raises(RuntimeError, match="once_differentiable"):
+        tg.autograd.grad(slope + x, x)

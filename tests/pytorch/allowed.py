@@ -21,7 +21,7 @@ REFUSALS = [
     ("A uint8 tensor is no index", "gather", "<uint8"),
     ("An expanded tensor cannot be written to", "fill", "expanded"),
     ("No scale factors", "addmm addmm.decomposed", "alpha=|beta="),
-    ("Only the main diagonal", "diag", r"diag\(<[^>]*>, -?\d\)"),
+    ("Only images, and no bicubic mode", "grid_sample", r"bicubic|<\w+ shape \((\d+, ){4}"),
     ("PyTorch has deprecated this option; use scatter_add", "scatter", "reduce="),
     ("A hint for speed on a GPU", "repeat_interleave", "output_size="),
     ("Every tensor is dense", "normal.number_mean", "layout="),
@@ -33,7 +33,7 @@ REFUSALS = [
 # Calls with another result here, or with a result where PyTorch raises. See docs/differences.md.
 DELIBERATE = [
     ("A parameter that is listed twice in one group is stepped once",
-     "optim.SGD optim.Adam optim.AdamW optim.Adagrad optim.Adadelta optim.RMSprop",
+     "optim.SGD optim.Adam optim.AdamW optim.Adagrad optim.Adadelta optim.RMSprop optim.LBFGS",
      r"\(\[(<[^>]*>), \1\]"),
     ("The count of non-zero elements has a gradient of zeros, where PyTorch leaves None",
      "norm linalg.norm linalg.norm.subgradients_at_zero linalg.vector_norm",

@@ -145,7 +145,11 @@ def call_op(name, library, /, *args, **kwargs):
         args = REORDERED[name](*args)
     if name in ("Tensor.T", "Tensor.mT"):
         return getattr(args[0], name.removeprefix("Tensor."))
-    return find(library, name)(*args, **kwargs)
+    result = find(library, name)(*args, **kwargs)
+    if name.endswith("svd"):  # The vectors' signs are not defined, nor are those past the k-th.
+        (U, S, V), k = result, min(args[0].shape[-2:])
+        return U[..., :k] ** 2, S, (V if name == "svd" else V.mT)[..., :k] ** 2, *U.shape, *V.shape
+    return result
 
 
 def op_samples(op):

@@ -149,6 +149,15 @@ ACCEPTED = [
     T.IntTensor([1, 2]); T.ByteTensor([1, 2]); T.BoolTensor([1, 0]); T.DoubleTensor([1, 2]); T.eye(3); T.Size([2, 3]).numel()
     m.clamp(w[:4]); m.clamp(max=w[:4]); w.data.rsqrt(); (-z.data).rsqrt(); T.div(m, z, rounding_mode="trunc"); T.ones(()) % (s - 1.5 + 0.1)
     x[:1].squeeze(()); T.bincount(i[0], i[1]); T.arange(0, 2.5, dtype=T.int64); T.linspace(4.3, -3, 50, dtype=T.int64)
+    p.asin(); p.acos(); i.clamp(max=1).acos(); m.atan2(v); T.atan2(i, i - 1); T.atan2(z, z.flip(0)); m.fmod(p); (i - 2).fmod(2); (m * 2).sin_().cos_()
+    m.diag(1); m.diag(-2); m.diag(5); v.diag(-1); i.t().diag(1); i.unique(dim=1); T.range(1, 4); T.range(0, 1, 0.25); T.range(5, 0, -2, dtype=T.int64)
+    z.median(); z.median(1); z.median(0, True); w.median(); w.median(0); i.median(); x.median(-2); e.median(); s.median(0); T.std_mean(x, (0, 2)); T.var_mean(m, False)
+    m.quantile(0.3); x.quantile(p[0], 1, True); w.data.quantile(0.5); m.data.quantile(0.5, 0, interpolation="nearest"); m.quantile(0.4, 1, interpolation="midpoint")
+    z.data.histc(5); z.data.histc(2, 0, 2); T.histogram(z.data.cpu(), 3, density=True); T.bucketize(z, i[0].sort().values); T.bucketize(1, z[0], right=True)
+    T.cdist(x, m); T.cdist(m, p, 1); T.cdist(m, m); T.cdist(m.repeat(9, 1), p); m[:, :3].det(); T.linalg.cross(m, p, dim=0); T.linalg.matmul(m, v); T.svd(m).S
+    T.distributions.Normal(m, p).log_prob(v); T.distributions.Normal(0, p).cdf(m); T.distributions.Normal(v, p).entropy(); T.distributions.Normal(v, 2).variance
+    T.distributions.kl_divergence(T.distributions.Normal(m, p), T.distributions.Normal(v, 2)); T.distributions.Categorical(logits=m).log_prob(i.t()); T.distributions.Categorical(p).entropy()
+    T.distributions.Multinomial(5, p).log_prob(i.float()); T.distributions.Multinomial(5, logits=m).variance
     x.movedim((0, 1), (2, 0)); i.unique(dim=None); T.normal(m, 0.0); T.bernoulli(p.round()); m.to(T.float64, True, True)
     """),
 ]
@@ -171,5 +180,6 @@ REFUSED = _lines("""
     T.tensor([m, m]); T.tensor([300], dtype=T.uint8); T.tensor(2**63); T.where(b, u, 300); u.clamp(0, 300)
     m.masked_select(i * 0); m.scatter(1, i, p[:1]); m.scatter(1, i, v); v[[i[0, 0], i[0, 1]]]; s.size(0)
     T.mean([1.0]); T.argmax(np.ones(2)); T.where(True, m, m); T.full(2, 1); m.resize_(12)
+    m.quantile(2); i.quantile(0.5); e.quantile(0.5); e.median(0); m.det(); i[:, :3].det(); T.cdist(m, m.T); T.linalg.cross(m, m); T.svd(v); T.range(1, 0); w.histc(); i.fmod(0)
     s.backward(1.0); s.backward(inputs=[]); T.logical_or(b, 1); T.isclose(m, 1); m.roll((1, 2), 0); x.movedim((0, 0), (1, 2))
 """)

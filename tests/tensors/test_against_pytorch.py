@@ -80,7 +80,9 @@ T.rand_like(T.ones(3)); T.randint_like(T.ones(9), 2, 7); T.empty(9).random_(2, 7
 T.randn(3, generator=own()); T.randint(9, (7,), generator=own()); T.randperm(7, generator=own())
 T.normal(T.ones(3), 2, generator=own()); T.bernoulli(T.ones(20) / 2, generator=own())
 T.multinomial(T.ones(9), 7, True, generator=own()); T.empty(3).normal_(generator=own())
-T.empty(3).uniform_(generator=own()); T.empty(7).random_(9, generator=own())"""
+T.empty(3).uniform_(generator=own()); T.empty(7).random_(9, generator=own())
+T.distributions.Normal(T.arange(3.0), 2).sample((7,)); T.distributions.Normal(1, 2).rsample()
+T.distributions.Multinomial(9, T.arange(6.0).view(2, 3)).sample((4,))"""
 
 
 @pytest.mark.parametrize("expression", SEEDED.replace("\n", ";").split(";"))

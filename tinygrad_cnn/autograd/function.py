@@ -1,11 +1,12 @@
 """Ops that users write in PyTorch's way: a class with `forward` and `backward`."""
 
+import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tinygrad_cnn import tensors as T
-from tinygrad_cnn.engine import Op, no_grad
+from tinygrad_cnn.engine import Op, is_grad_enabled, no_grad
 from tinygrad_cnn.errors import GradientError
 from tinygrad_cnn.tensors import Tensor, gradients
 from tinygrad_cnn.tensors.core import record, wrap
@@ -69,6 +70,33 @@ class Function:
         if call.slots and any(ctx.needs_input_grad):
             outputs = call.record(args, outputs)
         return tuple(outputs) if isinstance(returned, tuple) else outputs[0]
+
+
+def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
+    """Decorate a `backward` that cannot be recorded. A second derivative is then an error."""
+
+    @functools.wraps(backward)
+    def unrecorded(ctx: Any, *grads: Any) -> Any:
+        results = no_grad(backward)(ctx, *grads)
+        if not is_grad_enabled():
+            return results
+        sources = T.zeros((), requires_grad=True), *grads, *ctx.saved_tensors
+        results = results if isinstance(results, tuple | list) else (results,)
+        return tuple(x if x is None else _DeadEnd.apply(x, *sources) for x in results)
+
+    return unrecorded
+
+
+class _DeadEnd(Function):
+    """Its first input, tied to all the others, so that no derivative passes it unnoticed."""
+
+    @staticmethod
+    def forward(*args: Any) -> Any:
+        return args[1]
+
+    @staticmethod
+    def backward(ctx: Any, *grad_outputs: Any) -> Any:
+        raise GradientError("cannot differentiate twice a Function marked @once_differentiable")
 
 
 class _Call:

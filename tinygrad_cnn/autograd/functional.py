@@ -57,13 +57,40 @@ def jacobian_rows(output: Tensor, inputs: Sequence[Tensor], create_graph: bool) 
     return [T.stack(column).view(output.shape + x.shape) for x, column in columns]
 
 
-@enable_grad
-def jacobian(func: Callable[..., Any], inputs: Any, create_graph: bool = False) -> Any:
-    """All first derivatives of `func` at `inputs`, by one backward pass per output element."""
-    points = [
+def _tracked(inputs: Any, create_graph: bool) -> list[Tensor]:
+    return [
         x.clone() if create_graph and x.requires_grad else x.detach().requires_grad_()
         for x in gradients.as_sequence(inputs)
     ]
+
+
+@enable_grad
+def vjp(
+    func: Callable[..., Any], inputs: Any, v: Any = None, create_graph: bool = False
+) -> tuple[Any, Any]:
+    """(func(*inputs), v times its Jacobian). `v` has the shapes of the outputs."""
+    points = _tracked(inputs, create_graph)
+    result = func(*points)
+    outputs = gradients.as_sequence(result)
+    seeds = [None] * len(outputs) if v is None else gradients.as_sequence(v)
+    if len(seeds) != len(outputs):
+        raise GradientError(f"vjp got {len(seeds)} tensors in v for {len(outputs)} outputs")
+    live = {i: y for i, y in enumerate(outputs) if y.requires_grad}
+    found = tuple(map(T.zeros_like, points))
+    if live:
+        ends, seeds = list(live.values()), [seeds[i] for i in live]
+        found = grad(ends, points, seeds, create_graph=create_graph, materialize_grads=True)
+    values = tuple(y if create_graph else y.detach() for y in outputs)
+    return (
+        values[0] if isinstance(result, Tensor) else values,
+        found[0] if isinstance(inputs, Tensor) else found,
+    )
+
+
+@enable_grad
+def jacobian(func: Callable[..., Any], inputs: Any, create_graph: bool = False) -> Any:
+    """All first derivatives of `func` at `inputs`, by one backward pass per output element."""
+    points = _tracked(inputs, create_graph)
     outputs = func(*points)
     blocks = [jacobian_rows(y, points, create_graph) for y in gradients.as_sequence(outputs)]
     nested = tuple(row[0] if isinstance(inputs, Tensor) else tuple(row) for row in blocks)

@@ -1,8 +1,12 @@
 """`cuda`: questions about the GPU. One card is used, the first that CUDA shows."""
 
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from tinygrad_cnn.compat.legacy import TensorType
+from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.tensors import devices, dtypes
 
 FloatTensor = TensorType(dtypes.float32, "cuda")
@@ -33,6 +37,25 @@ def set_device(device: devices.DeviceLike) -> None:
     _cupy(device)
 
 
+@contextmanager
+def device(device: devices.DeviceLike | None) -> Iterator[None]:
+    """`with device(0):` checks that this is the card in use. None and −1 choose no card."""
+    if device not in (None, -1):
+        set_device(device)
+    yield
+
+
+def get_device_capability(device: devices.DeviceLike | None = None) -> tuple[int, int]:
+    """The card's generation, as (major, minor)."""
+    card = _cupy(device).cuda.runtime.getDeviceProperties(0)
+    return card["major"], card["minor"]
+
+
+def mem_get_info(device: devices.DeviceLike | None = None) -> tuple[int, int]:
+    """The card's free and total memory, in bytes."""
+    return _cupy(device).cuda.runtime.memGetInfo()
+
+
 def get_device_name(device: devices.DeviceLike | None = None) -> str:
     """The card's name."""
     return _cupy(device).cuda.runtime.getDeviceProperties(0)["name"].decode()
@@ -41,6 +64,27 @@ def get_device_name(device: devices.DeviceLike | None = None) -> str:
 def synchronize(device: devices.DeviceLike | None = None) -> None:
     """Wait until the GPU has done all that it was given."""
     _cupy(device).cuda.Device().synchronize()
+
+
+class Event:
+    """A moment in the GPU's work, for timing it."""
+
+    def __init__(self, enable_timing: bool = False, blocking: bool = False) -> None:
+        self.seconds: float | None = None
+
+    def record(self) -> None:
+        """Wait until the GPU has done all that it was given, and note the time."""
+        synchronize()
+        self.seconds = time.perf_counter()
+
+    def synchronize(self) -> None:
+        """Nothing to do: `record` has waited."""
+
+    def elapsed_time(self, end_event: "Event") -> float:
+        """The milliseconds from this event to `end_event`."""
+        if self.seconds is None or end_event.seconds is None:
+            raise InputError("elapsed_time needs two events on which record() was called")
+        return 1000 * (end_event.seconds - self.seconds)
 
 
 def memory_allocated(device: devices.DeviceLike | None = None) -> int:

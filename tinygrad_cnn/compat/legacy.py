@@ -1,9 +1,11 @@
 """Spellings from before PyTorch 0.4, which much-read courses still use."""
 
 import warnings
-from typing import Any
+from typing import Any, Unpack
 
-from tinygrad_cnn.tensors import Tensor, dtypes
+from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.tensors import Tensor, arange, dtypes
+from tinygrad_cnn.tensors.data import Options, chosen_dtype, finished
 
 
 class _VariableType(type):
@@ -45,3 +47,11 @@ LongTensor = TensorType(dtypes.int64)
 IntTensor = TensorType(dtypes.int32)
 ByteTensor = TensorType(dtypes.uint8)
 BoolTensor = TensorType(dtypes.bool)
+
+
+def range(start: float, end: float, step: float = 1, **options: Unpack[Options]) -> Tensor:
+    """Like `arange`, but `end` is included, and the default dtype is a floating-point one."""
+    if step == 0 or not (end - start) / step >= 0:
+        raise InputError(f"range cannot get from {start} to {end} in steps of {step}")
+    steps = arange(int((end - start) / step + 1), dtype=dtypes.float64)
+    return finished((start + step * steps).to(dtypes.BY_NUMPY[chosen_dtype(options)]), options)

@@ -15,6 +15,10 @@ ROOTS = {"torch": "tinygrad_cnn", "torchvision": "tinygrad_cnn.vision"}
 MOVED = {
     "torch.autograd.grad_mode": "engine.modes",
     "torch.autograd.variable": "compat.legacy",
+    "torch.distributions.categorical": "distributions",
+    "torch.distributions.kl": "distributions",
+    "torch.distributions.multinomial": "distributions",
+    "torch.distributions.normal": "distributions",
     "torch.nn.modules.flatten": "nn.modules.shapes",
     "torch.nn.modules.fold": "nn.modules.conv",
     "torch.nn.modules.instancenorm": "nn.modules.batchnorm",

@@ -1,5 +1,7 @@
 """Ops whose results are truth values or positions. They have no rules, so no gradient."""
 
+from typing import Any
+
 import numpy as np
 
 from tinygrad_cnn.engine import op
@@ -97,3 +99,18 @@ def argtop(x: Array, axis: int, k: int, largest: bool) -> Array:
     chosen = np.sort(split[..., size - k :] if largest else split[..., :k], axis=-1)
     order = argsort(np.take_along_axis(x, chosen, -1), -1, largest)
     return np.take_along_axis(chosen, order, -1).swapaxes(axis, -1)
+
+
+@op()
+def argmedian(x: Array, axis: int) -> Array:
+    """The position that a stable sort would put in the lower middle, or that of the first NaN."""
+    middle, nans = (x.shape[axis] - 1) // 2, x != x
+    value = np.partition(x, middle, axis).take([middle], axis)
+    ties_before = middle - (x < value).sum(axis, keepdims=True)
+    chosen = (x == value).cumsum(axis, np.int32) > ties_before
+    return np.where(nans.any(axis, keepdims=True), nans, chosen).argmax(axis, keepdims=True)
+
+
+@op()
+def bucketize(x: Array, boundaries: Array, side: Any) -> Array:
+    return np.searchsorted(boundaries, x, side)

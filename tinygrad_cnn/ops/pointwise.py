@@ -37,6 +37,11 @@ def remainder(a: Array, b: Array) -> Array:
     return a % _divisor(a, b)
 
 
+@op(a=lambda g: g, b=lambda g, a, b: -g * trunc_divide(a, b))
+def fmod(a: Array, b: Array) -> Array:
+    return np.fmod(a, _divisor(a, b))
+
+
 @op(a=lambda g: flat(g), b=lambda g: flat(g))
 def floor_divide(a: Array, b: Array) -> Array:
     return a // _divisor(a, b)
@@ -139,6 +144,24 @@ def cos(x: Array) -> Array:
 @op(x=lambda g, out: g * (1 + out**2))
 def tan(x: Array) -> Array:
     return np.tan(x)
+
+
+@op(x=lambda g, x: g / sqrt(1 - x**2))
+def asin(x: Array) -> Array:
+    return np.arcsin(x)
+
+
+@op(x=lambda g, x: -g / sqrt(1 - x**2))
+def acos(x: Array) -> Array:
+    return np.arccos(x)
+
+
+@op(
+    y=lambda g, y, x: g * unless(x / (x**2 + y**2), (x == 0) & (y == 0)),
+    x=lambda g, y, x: -g * unless(y / (x**2 + y**2), (x == 0) & (y == 0)),
+)
+def atan2(y: Array, x: Array) -> Array:
+    return np.arctan2(y, x)
 
 
 @op(x=lambda g, x: g / (1 + x**2))

@@ -58,6 +58,13 @@ def min(x: Array, axes: Axes, keepdim: bool) -> Array:
     return x.min(axis=axes, keepdims=keepdim)
 
 
+@op(x=lambda g, x, x_shape, out: _shared_by_ties(g, x, x_shape, tuple(range(len(x_shape))), out))
+def median(x: Array) -> Array:
+    """The lower middle element of them all, or NaN if there is one."""
+    middle = (x.size - 1) // 2
+    return np.where((x != x).any(), x.max(), np.partition(x.ravel(), middle)[middle])
+
+
 @op(x=lambda g, axis: flip(cumsum(flip(g, (axis,)), axis), (axis,)))
 def cumsum(x: Array, axis: int) -> Array:
     return running_total(x, axis)

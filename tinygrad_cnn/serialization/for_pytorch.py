@@ -17,7 +17,7 @@ from typing import Any
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.serialization.pytorch import OUR_RECORD, STORAGE_TYPES
 from tinygrad_cnn.serialization.storage import bytes_of
-from tinygrad_cnn.serialization.structure import STRUCTURE_KEY
+from tinygrad_cnn.serialization.structure import STRUCTURE_KEY, is_plain
 
 PROTOCOL = 2  # The only one that the safe default reads in full.
 ALIGNMENT = 64  # Of each record's data, for `torch.load(mmap=True)`.
@@ -51,8 +51,10 @@ class _Pickler:
 
     def write(self, node: Any) -> bytes:
         """The instructions that build, in PyTorch, the value which this JSON describes."""
+        if is_plain(node):
+            return _plain(node)
         match node:
-            case list() if not {list, dict}.isdisjoint(map(type, node)):
+            case list():
                 return self._fill(pickle.EMPTY_LIST, node, pickle.APPENDS)
             case {"tensor": name} | {"array": name}:
                 return self._tensor(name, node.get("device", "cpu"), node)
@@ -84,7 +86,7 @@ class _Pickler:
                 return _call("torch.device", _plain(text))
             case {"dtype": name}:
                 return _named(f"torch.{name}")
-        return _plain(node)
+        raise NotImplementedError(f"PyTorch's format has no form for {node}")
 
     def _fill(self, empty: bytes, items: Iterable[Any], add_all: bytes) -> bytes:
         return b"".join([empty, pickle.MARK, *map(self.write, items), add_all])

@@ -24,6 +24,7 @@ from tinygrad_cnn.tensors import Tensor, devices, dtypes, wrap
 
 VERSION = 1
 VERSION_KEY, STRUCTURE_KEY = "tinygrad_cnn.version", "tinygrad_cnn.structure"
+PLAIN = {type(None), bool, int, float, str}
 MAPPINGS: dict[str, Any] = {"ordered_dict": OrderedDict, "counter": Counter, "dict": dict}
 COLLECTIONS: dict[str, Any] = {"size": T.Size, "tuple": tuple, "set": set, "frozenset": frozenset}
 # For each kind: its class, how to write a value as text, and how to read that back.
@@ -47,6 +48,11 @@ def take_apart(obj: Any) -> tuple[dict[str, Array], dict[str, str]]:
     return writer.arrays, {VERSION_KEY: str(VERSION), STRUCTURE_KEY: structure}
 
 
+def is_plain(value: Any) -> bool:
+    """Whether `value` is None, a number, a string or a list of those, such as a run's losses."""
+    return type(value) in PLAIN or (type(value) is list and PLAIN.issuperset(map(type, value)))
+
+
 class _Writer:
     """Collects the arrays of an object while it describes the rest as JSON."""
 
@@ -56,6 +62,8 @@ class _Writer:
 
     def describe(self, value: Any, path: tuple[Any, ...]) -> Any:
         """Return the JSON for `value`, which is reached by the keys in `path`."""
+        if is_plain(value):
+            return value
         if isinstance(value, Tensor):
             return self._tensor(value, path)
         if isinstance(value, np.ndarray | np.generic) and value.dtype.name in flat.CODES:
@@ -63,7 +71,7 @@ class _Writer:
                 raise InputError("save would lose a masked array's mask; save its filled() values")
             kind = "array" if isinstance(value, np.ndarray) else "scalar"
             return {kind: self._store(value, path)}
-        if value is None or isinstance(value, bool | int | float | str):
+        if isinstance(value, int | float | str):  # of a subclass, which JSON leaves out
             return value
         if isinstance(value, Mapping):
             kind = _kind_of(value, MAPPINGS) or "dict"

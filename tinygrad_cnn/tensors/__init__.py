@@ -25,6 +25,8 @@ from tinygrad_cnn.tensors.functions.sampling import (
     rand, randn, randint, randperm, rand_like, randn_like, randint_like, normal,
 )
 from tinygrad_cnn.tensors.functions.joining import cat, stack, vstack, hstack, meshgrid
+from tinygrad_cnn.tensors.functions.dlpack import from_dlpack
+from tinygrad_cnn.tensors.functions.measures import cdist, std_mean, var_mean
 from tinygrad_cnn.tensors.functions.einsum import einsum
 from tinygrad_cnn.tensors.functions.of_methods import function_of, is_tensor, split, where
 from tinygrad_cnn.tensors.methods.conversion import (
@@ -39,6 +41,8 @@ mul = function_of(Tensor.mul)
 div = function_of(Tensor.div)
 floor_divide = function_of(Tensor.floor_divide)
 remainder = function_of(Tensor.remainder)
+fmod = function_of(Tensor.fmod)
+atan2 = function_of(Tensor.atan2)
 pow = function_of(Tensor.pow)
 square = function_of(Tensor.square)
 addcmul = function_of(Tensor.addcmul)
@@ -71,7 +75,11 @@ log10 = function_of(Tensor.log10)
 log1p = function_of(Tensor.log1p)
 sin = function_of(Tensor.sin)
 cos = function_of(Tensor.cos)
+sin_ = function_of(Tensor.sin_)
+cos_ = function_of(Tensor.cos_)
 tan = function_of(Tensor.tan)
+asin = function_of(Tensor.asin)
+acos = function_of(Tensor.acos)
 atan = function_of(Tensor.atan)
 sinh = function_of(Tensor.sinh)
 cosh = function_of(Tensor.cosh)
@@ -126,6 +134,11 @@ sort = function_of(Tensor.sort)
 topk = function_of(Tensor.topk)
 unique = function_of(Tensor.unique)
 bincount = function_of(Tensor.bincount)
+median = function_of(Tensor.median)
+quantile = function_of(Tensor.quantile)
+histogram = function_of(Tensor.histogram)
+histc = function_of(Tensor.histc)
+bucketize = function_of(Tensor.bucketize)
 
 # Shapes and parts
 numel = function_of(Tensor.numel)
@@ -169,6 +182,7 @@ dot = function_of(Tensor.dot)
 outer = function_of(Tensor.outer)
 addmm = function_of(Tensor.addmm)
 inverse = function_of(Tensor.inverse)
+det = function_of(Tensor.det)
 bernoulli = function_of(Tensor.bernoulli)
 multinomial = function_of(Tensor.multinomial)
 
@@ -180,6 +194,7 @@ __all__ = [
     "Size",
     "Tensor",
     "abs",
+    "acos",
     "add",
     "addcdiv",
     "addcmul",
@@ -194,7 +209,9 @@ __all__ = [
     "argmin",
     "argsort",
     "as_tensor",
+    "asin",
     "atan",
+    "atan2",
     "bernoulli",
     "bincount",
     "bitwise_and",
@@ -204,7 +221,9 @@ __all__ = [
     "bmm",
     "bool",
     "broadcast_to",
+    "bucketize",
     "cat",
+    "cdist",
     "ceil",
     "channels_last",
     "chunk",
@@ -215,10 +234,12 @@ __all__ = [
     "concatenate",
     "contiguous_format",
     "cos",
+    "cos_",
     "cosh",
     "count_nonzero",
     "cumsum",
     "default_generator",
+    "det",
     "device",
     "diag",
     "div",
@@ -243,6 +264,8 @@ __all__ = [
     "float64",
     "floor",
     "floor_divide",
+    "fmod",
+    "from_dlpack",
     "from_numpy",
     "full",
     "full_like",
@@ -253,6 +276,8 @@ __all__ = [
     "get_rng_state",
     "gt",
     "half",
+    "histc",
+    "histogram",
     "hstack",
     "iinfo",
     "index_select",
@@ -291,6 +316,7 @@ __all__ = [
     "max",
     "maximum",
     "mean",
+    "median",
     "meshgrid",
     "min",
     "minimum",
@@ -316,6 +342,7 @@ __all__ = [
     "preserve_format",
     "prod",
     "promote_types",
+    "quantile",
     "rand",
     "rand_like",
     "randint",
@@ -346,6 +373,7 @@ __all__ = [
     "sigmoid",
     "sign",
     "sin",
+    "sin_",
     "sinh",
     "softmax",
     "sort",
@@ -355,6 +383,7 @@ __all__ = [
     "squeeze",
     "stack",
     "std",
+    "std_mean",
     "sub",
     "sum",
     "swapaxes",
@@ -375,6 +404,7 @@ __all__ = [
     "unique",
     "unsqueeze",
     "var",
+    "var_mean",
     "vstack",
     "where",
     "wrap",

@@ -22,12 +22,13 @@ VALUES = (State, *NUMBERS, np.generic, np.ndarray)
 
 def declined(value: Any) -> Any:
     """An operator's answer to a type that it does not know: Python then asks the other operand."""
-    if _is_pytorchs(value):
+    if is_pytorchs(value):
         raise not_a_tensor("this operator", value)
     return NotImplemented
 
 
-def _is_pytorchs(value: Any) -> bool:
+def is_pytorchs(value: Any) -> bool:
+    """Whether `value` is one of PyTorch's tensors."""
     return hasattr(type(value), "__torch_function__")
 
 
@@ -35,9 +36,9 @@ def not_a_tensor(name: str, value: Any) -> TypeError:
     """The error for giving `value` to the function `name`, with the likely cure."""
     got = type(value).__name__
     cure = "use tensor(...) for numbers, or stack(...) for a list of tensors"
-    if _is_pytorchs(value):
+    if is_pytorchs(value):
         got = "one of PyTorch's"
-        cure = "use one library throughout, or convert with tensor(x.numpy(force=True))"
+        cure = "use one library throughout, or convert with tensor(x)"
     return TypeError(f"{name} expects a Tensor but got {got}; {cure}")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.arrays import Array, Shape
 from tinygrad_cnn.tensors import devices, dtypes
-from tinygrad_cnn.tensors.arguments import integers
+from tinygrad_cnn.tensors.arguments import integers, is_pytorchs
 from tinygrad_cnn.tensors.state import State, TensorT
 
 
@@ -84,6 +84,8 @@ def _plain(data: Any, found: set[dtypes.dtype]) -> Any:
     """`data` with arrays in place of tensors. The dtypes of its elements are added to `found`."""
     if isinstance(data, State):
         data = devices.on_host(data.array)
+    elif is_pytorchs(data):  # NumPy takes no graph, no GPU and no bfloat16
+        data = (data.float() if str(data.dtype) == "torch.bfloat16" else data).numpy(force=True)
     if hasattr(data, "__array__"):  # NumPy's values, and others such as a pandas Series
         data = np.asarray(data)
         found.add(dtypes.BY_NUMPY.get(data.dtype, dtypes.int64))

@@ -1,5 +1,5 @@
-"""Helpers around a training loop, under PyTorch's names."""
+"""Helpers around a training loop, under PyTorch's names. `tensorboard` is imported on request."""
 
-from tinygrad_cnn.utils import data
+from tinygrad_cnn.utils import checkpoint, data, dlpack
 
-__all__ = ["data"]
+__all__ = ["checkpoint", "data", "dlpack"]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tinygrad_cnn.ops import products
+from tinygrad_cnn.ops import determinants, products
 from tinygrad_cnn.ops import reductions as ops
 
 normal = np.random.default_rng(0).standard_normal
@@ -13,6 +13,9 @@ REDUCING = (ops.sum, ops.mean, ops.prod, ops.max, ops.min, ops.logsumexp)
 SAMPLES = {
     **{op: [(X, (1,), True), (X, (0, 2), False), (X, (0, 1, 2), False)] for op in REDUCING},
     ops.spread: [(normal(3), (2, 3, 2), (0, 2)), (normal((2, 1)), (2, 3), (1,))],
+    ops.median: [(X,)],
+    determinants.det: [(normal((2, 3, 3)),)],
+    determinants.cofactors: [(normal((2, 3, 3)),)],
     ops.cumsum: [(X, 1)],
     ops.softmax: [(X, (1,))],
     ops.log_softmax: [(X, (1,))],

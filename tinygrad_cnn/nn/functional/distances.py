@@ -51,3 +51,24 @@ def triplet_margin_loss(
         far = T.minimum(far, pairwise_distance(positive, negative, p, eps))
     loss = (margin + near - far).clamp(min=0)
     return reduced(loss, reduction_of(size_average, reduce, reduction))
+
+
+@in_float32
+def cosine_embedding_loss(
+    input1: Tensor,
+    input2: Tensor,
+    target: Tensor,
+    margin: float = 0,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """1 − cos where the target is 1, and max(0, cos − margin) where it is −1, for rows (N, D)."""
+    if not (target.ndim <= 1 and input1.ndim == input2.ndim == target.ndim + 1):
+        shapes = [tuple(x.shape) for x in (input1, input2, target)]
+        raise InputError(f"cosine_embedding_loss takes (N, D), (N, D) and (N,), but got {shapes}")
+    first, second = ((x * x).sum(-1) + 1e-12 for x in (input1, input2))
+    cosine = (input1 * input2).sum(-1) / (first * second).sqrt()
+    apart = T.where(target == -1, (cosine - margin).clamp(min=0), 0.0)
+    loss = T.where(target == 1, 1 - cosine, apart)
+    return reduced(loss, reduction_of(size_average, reduce, reduction))

@@ -19,7 +19,7 @@ from tinygrad_cnn.tensors.arguments import (
 )
 from tinygrad_cnn.tensors.core import Tensor, wrap
 
-_TAKE_A_NUMBER = ("pow", "remainder", "bitwise_and", "bitwise_or", "bitwise_xor")
+_TAKE_A_NUMBER = ("pow", "remainder", "bucketize", "bitwise_and", "bitwise_or", "bitwise_xor")
 _TAKE_TWO_NUMBERS = ("add", "sub", "mul", "div", "floor_divide", "where")
 
 

@@ -6,12 +6,12 @@ Most check their arguments, settle dtypes and then call an op, which records its
 from tinygrad_cnn.tensors.copying import Copying
 from tinygrad_cnn.tensors.methods.filling import Filling
 from tinygrad_cnn.tensors.methods.operators import Operators
-from tinygrad_cnn.tensors.methods.ordering import Ordering
 from tinygrad_cnn.tensors.methods.printing import Printing
+from tinygrad_cnn.tensors.methods.statistics import Statistics
 from tinygrad_cnn.tensors.state import TensorT
 
 
 class PyTorchMethods(
-    Operators[TensorT], Filling[TensorT], Ordering[TensorT], Copying[TensorT], Printing[TensorT]
+    Operators[TensorT], Filling[TensorT], Statistics[TensorT], Copying[TensorT], Printing[TensorT]
 ):
     """All the families. These five inherit the others, each from those that it builds on."""

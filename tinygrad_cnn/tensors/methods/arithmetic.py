@@ -55,6 +55,14 @@ class Arithmetic(Elementwise[TensorT]):
         """x − other × floor(x / other), which has the sign of `other`."""
         return pointwise.remainder(*self._promoted(other))
 
+    def fmod(self, other: Value) -> TensorT:
+        """x − other × trunc(x / other), which has the sign of x."""
+        return pointwise.fmod(*self._promoted(other))
+
+    def atan2(self, other: TensorT) -> TensorT:
+        """The angle of the point (other, x) from the first axis, between −π and π."""
+        return pointwise.atan2(*self._promoted(self._tensor("atan2", other), floating=True))
+
     def pow(self, exponent: Value) -> TensorT:
         """x to the power `exponent`."""
         base, n = self._promoted(exponent)

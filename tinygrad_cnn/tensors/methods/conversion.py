@@ -137,6 +137,20 @@ class Conversion(Facts[TensorT]):
     def __array__(self, dtype: Any = None, copy: builtins.bool | None = None) -> Array:
         return np.array(self.numpy(), dtype, copy=copy)
 
+    def __dlpack__(self, **options: Any) -> Any:
+        """The same memory, for another library's `from_dlpack`."""
+        if self.node:
+            raise BufferError("Can't export a tensor that requires grad; use tensor.detach()")
+        array = layout.export(self)
+        if min(array.strides, default=0) < 0:  # PyTorch has no such tensors, and would crash
+            if options.get("copy") is False:
+                raise BufferError("Can't share a tensor that runs backwards; use tensor.clone()")
+            array = array.copy()
+        return array.__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[builtins.int, builtins.int]:
+        return self.array.__dlpack_device__()
+
     def cpu(self, memory_format: MemoryFormat | None = None) -> TensorT:
         """`to("cpu")`."""
         return self.to(devices.CPU)

@@ -88,6 +88,14 @@ class Elementwise(Comparison[TensorT]):
         """The tangent, for x in radians."""
         return pointwise.tan(self._floating())
 
+    def asin(self) -> TensorT:
+        """The inverse sine, in radians."""
+        return pointwise.asin(self._floating())
+
+    def acos(self) -> TensorT:
+        """The inverse cosine, in radians."""
+        return pointwise.acos(self._floating())
+
     def atan(self) -> TensorT:
         """The inverse tangent, in radians."""
         return pointwise.atan(self._floating())

@@ -99,6 +99,10 @@ class Facts(State[TensorT]):
         """Whether the elements are on the GPU."""
         return self.device is devices.GPU
 
+    def get_device(self) -> int:
+        """The number of the GPU that holds it, or −1 on the CPU."""
+        return 0 if self.is_cuda else -1
+
     def item(self) -> Any:
         """The only element, as a Python number."""
         if self.array.size != 1:

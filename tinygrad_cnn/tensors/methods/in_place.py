@@ -93,6 +93,14 @@ class InPlace(Indexing[TensorT]):
         """`log`, in place."""
         return edit(self, Indexing.log)
 
+    def sin_(self) -> Self:
+        """`sin`, in place."""
+        return edit(self, Indexing.sin)
+
+    def cos_(self) -> Self:
+        """`cos`, in place."""
+        return edit(self, Indexing.cos)
+
     def tanh_(self) -> Self:
         """`tanh`, in place."""
         return edit(self, Indexing.tanh)

@@ -85,14 +85,18 @@ class Indexing(Slicing[TensorT]):
         """The upper triangle of (…, n, m), with zeros below the diagonal."""
         return self.masked_fill(self._below(diagonal - 1), 0)
 
-    def diag(self) -> TensorT:
-        """A matrix's diagonal, or the diagonal matrix of a vector."""
+    def diag(self, diagonal: int = 0) -> TensorT:
+        """A matrix's diagonal, or the matrix with a vector there. 1 is the diagonal just above."""
         if self.ndim not in (1, 2):
             raise InputError(f"diag takes a vector or a matrix, but got shape {self.array.shape}")
-        steps = self._wrap(array_module(self.array).arange(min(self.shape)))
+        shape = self.array.shape if self.ndim == 2 else (len(self) + abs(diagonal),) * 2
+        rows = array_module(self.array).arange(
+            max(-diagonal, 0), min(shape[0], shape[1] - diagonal)
+        )
+        positions = self._wrap(rows * (shape[1] + 1) + diagonal)
         if self.ndim == 2:
-            return self[steps, steps]
-        return indexing.scatter(self, self.array.shape * 2, steps * (len(self) + 1))
+            return indexing.gather(self, positions)
+        return indexing.scatter(self, shape, positions)
 
 
 def _coordinates(index: Any, axis: int) -> list[Any]:

@@ -4,7 +4,8 @@ import math
 from typing import Any
 
 from tinygrad_cnn.errors import InputError
-from tinygrad_cnn.ops import products
+from tinygrad_cnn.ops import determinants, products
+from tinygrad_cnn.tensors import dtypes
 from tinygrad_cnn.tensors.aliasing.editing import deliver
 from tinygrad_cnn.tensors.methods.arithmetic import Arithmetic
 from tinygrad_cnn.tensors.precision import in_float32
@@ -79,3 +80,8 @@ class Products(Arithmetic[TensorT]):
         if not result.isfinite().all() and self.isfinite().all():  # CuPy does not raise by itself
             raise InputError("inverse: the matrix is singular")
         return result
+
+    def det(self) -> TensorT:
+        """The determinant of each square matrix: (…, n, n) → (…)."""
+        dtypes.require_floating("det", self.dtype)
+        return determinants.det(self)
