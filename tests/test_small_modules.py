@@ -73,6 +73,7 @@ def test_assert_close_says_what_differs(actual, expected, message):
 
 def test_questions_about_the_machine(monkeypatch):
     assert (tg.version.__version__, tg.version.cuda) == (tg.__version__, None)
+    assert tg.compile(abs) is tg.compile(mode="default")(abs) is abs
     with tg.cuda.device(-1):
         assert tg.ones(1).get_device() == -1
     monkeypatch.setattr(tg.cuda, "synchronize", lambda: None)

@@ -57,6 +57,7 @@ def test_no_file_imports_itself_by_way_of_others():
 def public_things():
     owners = [tg, tg.autograd, tg.autograd.functional, tg.linalg, tg.distributed, tg.cuda, tg.viz]
     owners += [tg.nn, tg.nn.functional, tg.nn.init, tg.nn.utils, tg.optim, tg.optim.lr_scheduler]
+    owners += [tg.distributions, tg.testing, tg.utils.checkpoint]
     owners += [tg.utils.data, tg.vision.datasets, tg.vision.transforms, tg.vision.transforms.v2]
     owners += [tg.vision.transforms.functional, tg.vision.io, tg.vision.models, tg.vision.utils]
     for owner in [*owners, tg.vision.filters]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from tinygrad_cnn import autograd, linalg, tensors
 from tinygrad_cnn.columns import col2im, im2col
 from tinygrad_cnn.compat import accelerator, backends, cuda
+from tinygrad_cnn.compat.backends import compile as compile
 from tinygrad_cnn.compat.backends import mps, use_deterministic_algorithms, xpu
 from tinygrad_cnn.compat.legacy import (
     BoolTensor,
@@ -19,7 +20,7 @@ from tinygrad_cnn.compat.legacy import (
     IntTensor,
     LongTensor,
 )
-from tinygrad_cnn.compat.legacy import range as range  # not in `__all__`, to leave Python's alone
+from tinygrad_cnn.compat.legacy import range as range
 from tinygrad_cnn.engine import (
     enable_grad,
     inference_mode,
@@ -40,6 +41,7 @@ if TYPE_CHECKING:  # at run time these load on first use, below
 __version__ = "0.1.0"
 version = SimpleNamespace(__version__=__version__, cuda=None, hip=None)  # built for no GPU
 
+# `compile` and `range` are left out, so that `import *` does not hide Python's own.
 __all__ = [
     "BoolTensor", "ByteTensor", "DoubleTensor", "FloatTensor", "IntTensor", "LongTensor",
     "accelerator", "autograd", "backends", "col2im", "cuda", "distributed", "distributions", "e",

@@ -48,7 +48,8 @@ subprocess.run([sys.executable, "-c", "import torch; print(torch.other)"])
 
 
 def test_moved_modules_hold_what_pytorchs_do(folder):
-    names = """no_grad Variable Flatten Unfold InstanceNorm2d ZeroPad2d PixelShuffle Embedding
+    names = """no_grad Variable Categorical kl_divergence Multinomial Normal
+    Flatten Unfold InstanceNorm2d ZeroPad2d PixelShuffle Embedding
     Upsample clip_grad_norm_ Adadelta Adagrad AdamW RMSprop manual_seed RemovableHandle
     VisionDataset BasicBlock Compose resize"""
     pairs = zip(MOVED, names.split(), strict=True)

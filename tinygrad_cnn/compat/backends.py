@@ -1,6 +1,8 @@
 """`backends`: libraries that PyTorch may use and this package never does."""
 
 import warnings
+from types import SimpleNamespace
+from typing import Any
 
 from tinygrad_cnn.tensors import devices
 
@@ -18,6 +20,12 @@ class Absent:
 
 
 cudnn, mps, xpu = Absent(), Absent(), Absent()
+cuda = SimpleNamespace(matmul=SimpleNamespace(allow_tf32=False))  # products stay in float32
+
+
+def compile(model: Any = None, **options: Any) -> Any:
+    """The model or function itself. It runs as before, with the kernels that it always uses."""
+    return compile if model is None else model
 
 
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:

@@ -22,6 +22,7 @@ def add(torch: Any, torchvision: Any) -> None:
     torchvision.__version__ = TORCHVISION_VERSION + label
     _add_module("torch.version", __version__=str(torch.__version__), cuda=None, hip=None)
 
+    torch.torch = torch  # some notebooks write `torch.torch.nn`, which PyTorch happens to allow
     vars(torch.nn.modules).update(
         {name: getattr(nn, name) for name in nn.__all__ if name[0].isupper()}
     )

@@ -8,7 +8,6 @@ from tinygrad_cnn import tensors as T
 from tinygrad_cnn.engine import Node, Op, enable_grad
 from tinygrad_cnn.engine.observers import Observer, observing
 from tinygrad_cnn.errors import GradientError
-from tinygrad_cnn.nn import Sequential
 
 Result = TypeVar("Result")
 
@@ -94,5 +93,11 @@ def checkpoint_sequential(
     layers = list(functions)
     size = len(layers) // segments
     for part in range(segments - 1):
-        input = checkpoint(Sequential(*layers[part * size : (part + 1) * size]), input)
-    return Sequential(*layers[(segments - 1) * size :])(input)
+        input = checkpoint(_in_turn, layers[part * size : (part + 1) * size], input)
+    return _in_turn(layers[(segments - 1) * size :], input)
+
+
+def _in_turn(layers: list[Any], x: Any) -> Any:
+    for layer in layers:
+        x = layer(x)
+    return x

@@ -71,7 +71,7 @@ def _pixels(points: Tensor, size: int, padding_mode: str, align_corners: bool) -
     """Coordinates from −1 to 1 as pixel numbers, folded or clamped into the image if asked."""
     if padding_mode == "reflection":
         points = 1 - ((points + 1) % 4 - 2).abs()
-    pixels = points * ((size - align_corners) / 2) + (size - 1) / 2
+    pixels = (points + 1) * ((size - align_corners) / 2) - (0 if align_corners else 0.5)
     if padding_mode == "zeros":
         return pixels
     return pixels.masked_fill(pixels <= 0, 0).masked_fill(pixels >= size - 1, size - 1)

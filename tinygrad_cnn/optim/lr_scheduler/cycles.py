@@ -1,13 +1,14 @@
 """Schedules that also raise the rate."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
 from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.nn.arguments import one_of
 from tinygrad_cnn.optim.lr_scheduler.base import LRScheduler, positive
 from tinygrad_cnn.optim.lr_scheduler.curves import cosine_fall
-from tinygrad_cnn.optim.optimizer import Optimizer
+from tinygrad_cnn.optim.optimizer import Group, Optimizer
 
 
 class CosineAnnealingWarmRestarts(LRScheduler):
@@ -68,9 +69,8 @@ class OneCycleLR(LRScheduler):
             raise InputError(f"pct_start must be in [0, 1]; got {pct_start}")
         if anneal_strategy not in ("cos", "linear"):
             raise InputError(f'anneal_strategy must be "cos" or "linear"; got {anneal_strategy!r}')
-        if cycle_momentum and not {"momentum", "betas"} & optimizer.defaults.keys():
-            name = type(optimizer).__name__
-            raise InputError(f"{name} has no momentum to cycle; pass cycle_momentum=False")
+        if cycle_momentum:
+            _require_momentum(optimizer)
 
         self.total_steps = positive("total_steps", total_steps)
         self.anneal_strategy, self.cycle_momentum = anneal_strategy, cycle_momentum
@@ -113,10 +113,7 @@ class OneCycleLR(LRScheduler):
             rates.append(self._anneal_func(group[start_rate], group[end_rate], progress))
             if self.cycle_momentum:
                 momentum = self._anneal_func(group[start_momentum], group[end_momentum], progress)
-                if "betas" in group:
-                    group["betas"] = (momentum, group["betas"][1])
-                else:
-                    group["momentum"] = momentum
+                _set_momentum(group, momentum)
         return rates
 
     def _anneal_func(self, start: float, end: float, progress: float) -> float:
@@ -136,3 +133,75 @@ class OneCycleLR(LRScheduler):
         self.anneal_strategy = state_dict.get("_anneal_func_type", self.anneal_strategy)
         if phases := state_dict.get("_schedule_phases"):
             self.corners[1:] = [(p["end_step"], p["end_lr"], p["end_momentum"]) for p in phases]
+
+
+class CyclicLR(LRScheduler):
+    """Go up and down in straight lines between `base_lr` and `max_lr`. Momentum does the opposite.
+
+    "triangular2" halves the height after each cycle, and "exp_range" scales it by gamma ** step.
+    """
+
+    _unsaved = ("optimizer", "_own_scale")
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        base_lr: float | Sequence[float],
+        max_lr: float | Sequence[float],
+        step_size_up: int = 2000,
+        step_size_down: int | None = None,
+        mode: str = "triangular",
+        gamma: float = 1.0,
+        scale_fn: Callable[[float], float] | None = None,
+        scale_mode: str = "cycle",
+        cycle_momentum: bool = True,
+        base_momentum: float | Sequence[float] = 0.8,
+        max_momentum: float | Sequence[float] = 0.9,
+        last_epoch: int = -1,
+    ) -> None:
+        self._attach(optimizer)
+        if scale_fn is None:
+            one_of("mode", mode, ("triangular", "triangular2", "exp_range"))
+        if cycle_momentum:
+            _require_momentum(optimizer)
+        down = step_size_up if step_size_down is None else step_size_down
+        self.total_size = positive("step_size_up", step_size_up) + down
+        self.step_ratio, self.cycle_momentum = step_size_up / self.total_size, cycle_momentum
+        self.mode, self.gamma, self.scale_mode, self._own_scale = mode, gamma, scale_mode, scale_fn
+        self._scale_fn_custom = None  # PyTorch looks for this key in a state dict
+        self.max_lrs = self._per_group("max_lr", max_lr)
+        self.base_momentums = self._per_group("base_momentum", base_momentum)
+        self.max_momentums = self._per_group("max_momentum", max_momentum)
+        rates = self._per_group("base_lr", base_lr)
+        for group, rate in zip(optimizer.param_groups, rates, strict=True):
+            group["initial_lr"] = rate
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        """base_lr + (max_lr − base_lr) · the height at this step. It also sets the momentum."""
+        cycles, share = divmod(self.last_epoch / self.total_size, 1)
+        peak = self.step_ratio
+        height = share / peak if share <= peak else (1 - share) / (1 - peak)
+        if self._own_scale:
+            height *= self._own_scale(cycles + 1 if self.scale_mode == "cycle" else self.last_epoch)
+        elif self.mode != "triangular":
+            height *= 0.5**cycles if self.mode == "triangular2" else self.gamma**self.last_epoch
+        if self.cycle_momentum:
+            ranges = self.base_momentums, self.max_momentums
+            for group, low, high in zip(self.optimizer.param_groups, *ranges, strict=False):
+                _set_momentum(group, high - (high - low) * height)
+        pairs = zip(self.base_lrs, self.max_lrs, strict=True)
+        return [low + (high - low) * height for low, high in pairs]
+
+
+def _require_momentum(optimizer: Optimizer) -> None:
+    if not {"momentum", "betas"} & optimizer.defaults.keys():
+        name = type(optimizer).__name__
+        raise InputError(f"{name} has no momentum to cycle; pass cycle_momentum=False")
+
+
+def _set_momentum(group: Group, momentum: float) -> None:
+    if "betas" in group:
+        group["betas"] = (momentum, group["betas"][1])
+    else:
+        group["momentum"] = momentum

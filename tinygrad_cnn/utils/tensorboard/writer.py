@@ -1,4 +1,4 @@
-"""Logs for TensorBoard. tensorboardX writes them; this gives it arrays in place of tensors."""
+"""tensorboardX writes the logs. This gives it arrays in place of tensors, and a model's graph."""
 
 import functools
 import os
