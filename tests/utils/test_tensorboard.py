@@ -46,7 +46,7 @@ def test_tensors_are_logged_with_or_without_a_gradient(tmp_path):
 
 def test_the_graph_follows_the_data_and_leaves_the_model_alone(tmp_path):
     relu = nn.ReLU(inplace=True)
-    model = nn.Sequential(nn.Conv2d(1, 2, 3, bias=False), relu, nn.BatchNorm2d(2), relu)
+    model = nn.Sequential(nn.LazyConv2d(2, 3, bias=False), relu, nn.BatchNorm2d(2), relu)
     with SummaryWriter(tmp_path) as writer:
         writer.add_graph(model, tg.randn(5, 1, 4, 4))
     graph = GraphDef.FromString(list(events_in(tmp_path))[-1].graph_def)

@@ -90,8 +90,10 @@ class SummaryWriter(tensorboardX.SummaryWriter):
         """Log the ops that a copy of `model` runs on these inputs, grouped by layer."""
         inputs = input_to_model if isinstance(input_to_model, tuple | list) else [input_to_model]
         model = deepcopy(model).eval()
-        with no_grad(), observing(graph := _Graph(model)):
-            model(*inputs)
+        with no_grad():
+            model(*inputs)  # Lazy layers make their weights now, outside the graph.
+            with observing(graph := _Graph(model)):
+                model(*inputs)
         self._get_file_writer().add_event(Event(graph_def=graph.proto.SerializeToString()))
 
 
