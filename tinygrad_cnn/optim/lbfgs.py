@@ -65,24 +65,24 @@ class LBFGS(Optimizer):
             )
         [group] = self.param_groups
         parameters, state = group["params"], self.state[group["params"][0]]
-        losses: list[Any] = []  # one for each call; only the first is kept
+        state.update({"func_evals": 0, "n_iter": 0} | state)
+        last_call = state["func_evals"] + group["max_eval"]
 
-        def measured() -> tuple[float, Array]:
+        def measured() -> tuple[Any, Array]:
             loss = single_number(enable_grad(closure)())
-            losses.append(loss if not losses else None)
-            state["func_evals"] = state.get("func_evals", 0) + 1
+            state["func_evals"] += 1
             if all(p.grad is None for p in parameters):
                 raise InputError("LBFGS got no gradient; its closure must call backward()")
             grads = [T.zeros_like(p) if p.grad is None else p.grad for p in parameters]
-            return float(loss), _joined(grads)
+            return loss, _joined(grads)
 
         def tried(length: float) -> Trial:
             move_to(parameters, start + length * direction)
             loss, gradient = measured()
-            return Trial(length, loss, gradient, float(gradient @ direction))
+            return Trial(length, float(loss), gradient, float(gradient @ direction))
 
-        loss, gradient = measured()
-        state.setdefault("n_iter", 0)
+        first_loss, gradient = measured()
+        loss, tolerance = float(first_loss), group["tolerance_change"]
         with np.errstate(all="ignore"):
             for moves_left in reversed(range(group["max_iter"])):
                 if np.abs(gradient).max() <= group["tolerance_grad"]:
@@ -93,20 +93,21 @@ class LBFGS(Optimizer):
                 state.update(d=T.wrap(direction), prev_flat_grad=T.wrap(gradient))
                 state.update(t=length, prev_loss=loss)
                 here = Trial(0.0, loss, gradient, float(gradient @ direction))
-                if here.slope > -group["tolerance_change"]:
+                if here.slope > -tolerance:
                     break
                 start, reach = _joined(parameters), float(np.abs(direction).max())
                 if group["line_search_fn"]:
-                    tries = group["max_eval"] - len(losses)
+                    tries = last_call - state["func_evals"]
                     length, loss, gradient, _ = _search(tried, here, length, tries, 1e-9 / reach)
-                move_to(parameters, start + length * direction)
+                    state["t"] = length
                 if moves_left and not group["line_search_fn"]:
-                    loss, gradient = measured()
-                state["t"], least = length, group["tolerance_change"]
-                stalled = abs(length) * reach <= least or abs(loss - here.loss) < least
-                if stalled or len(losses) >= group["max_eval"]:
+                    _, loss, gradient, _ = tried(length)
+                else:
+                    move_to(parameters, start + length * direction)
+                stalled = abs(length) * reach <= tolerance or abs(loss - here.loss) < tolerance
+                if stalled or state["func_evals"] >= last_call:
                     break
-        return losses[0]
+        return first_loss
 
 
 def _joined(tensors: list[T.Tensor]) -> Array:
