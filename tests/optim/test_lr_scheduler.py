@@ -2,6 +2,7 @@
 
 import io
 from collections import Counter
+from itertools import product
 
 import numpy as np
 import pytest
@@ -30,6 +31,9 @@ SCHEDULES = [
     "OneCycleLR(o, [1, 2], None, 4, 5, anneal_strategy='linear', three_phase=True)",
     "OneCycleLR(o, 2.0, 20, pct_start=0.0, cycle_momentum=False, div_factor=3)",
     "SequentialLR(o, [LinearLR(o, 0.1, 1, 4), CosineAnnealingLR(o, 8), StepLR(o, 2)], [4, 11])",
+    "CyclicLR(o, [0.1, 0.2], 1.0, 2, 3, 'triangular2')",
+    "CyclicLR(o, 0.1, 1.0, 3, mode='exp_range', gamma=0.9, cycle_momentum=False)",
+    "CyclicLR(o, 0.1, 1.0, 3, scale_fn=lambda cycle: 1 / cycle)",
     "ReduceLROnPlateau(o, patience=2)",
     "ReduceLROnPlateau(o, 'max', 0.5, 1, 0.1, 'abs', 2, [0.1, 0.01])",
     "ReduceLROnPlateau(o, patience=0, threshold=0.3, eps=1e-3)",
@@ -162,6 +166,19 @@ def test_a_saved_schedule_continues_exactly(source, order):
         np.testing.assert_array_equal(history(*resumed, later), history(*run, later))
 
 
+@pytest.mark.parametrize("source", SCHEDULES)
+def test_a_saved_schedule_continues_in_the_other_library(torch, source, tmp_path):
+    other = source.replace("2.0, 20", "3.0, 9").replace("[7, 0, 2, 7]", "[1]")  # the file decides
+    for (saver, loader), taken in product([(tg, torch), (torch, tg)], [0, 4, 7, 13]):
+        run, resumed = build(saver, source, "Adam"), build(loader, other, "Adam")
+        history(*run, range(taken))
+        saver.save([part.state_dict() for part in run], tmp_path / "a")
+        for part, state in zip(resumed, loader.load(tmp_path / "a"), strict=True):
+            part.load_state_dict(state)
+        later = range(taken, 20)
+        np.testing.assert_allclose(history(*resumed, later), history(*run, later), atol=1e-12)
+
+
 @pytest.mark.parametrize("order", ORDERS)
 def test_loading_stacked_schedules_keeps_a_rate_that_was_set_by_hand(order):
     source = "LinearLR(o, 0.5), ConstantLR(o, 0.25)"
@@ -191,6 +208,7 @@ def test_multistep_reads_the_counter_that_pytorch_saves():
         ("StepLR(o, 2, 0.5)", [1, 1, 0.5, 0.5, 0.25]),
         ("MultiStepLR(o, [1, 3], 0.5)", [1, 0.5, 0.5, 0.25, 0.25]),
         ("ExponentialLR(o, 0.5)", [1, 0.5, 0.25, 0.125, 0.0625]),
+        ("CyclicLR(o, 1, 3, 1, mode='triangular2')", [1, 3, 1, 2, 1]),
         ("CosineAnnealingLR(o, 2)", [1, 0.5, 0, 0.5, 1]),
         ("OneCycleLR(o, 4, 5, pct_start=0.6, div_factor=2, final_div_factor=2)", [2, 3, 4, 2.5, 1]),
         ("OneCycleLR(o, 4, 5, pct_start=0.2, final_div_factor=1e99)", [4, 3.4142, 2, 0.5858, 0]),
