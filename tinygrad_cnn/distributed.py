@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+from tinygrad_cnn.compat import rpc as rpc
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels import options
 from tinygrad_cnn.kernels.arrays import Array, array_module
