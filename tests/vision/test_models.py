@@ -46,12 +46,3 @@ def test_logits_match_the_same_weights_under_pytorch(torch, model):
         y = (y + unit(change, block + "conv2", block + "bn2", 1)).relu()
     expected = F.linear(y.mean((2, 3)), w["fc.weight"], w["fc.bias"])
     np.testing.assert_allclose(logits.numpy(), expected.numpy(), atol=1e-3)
-
-
-@pytest.mark.parametrize(
-    "options",
-    [{"weights": "DEFAULT"}, {"weights": models.ResNet34_Weights.DEFAULT}, {"pretrained": True}],
-)
-def test_asking_for_weights_says_how_to_load_them(options):
-    with pytest.raises(NotImplementedError, match="load_state_dict"):
-        models.resnet34(**options)

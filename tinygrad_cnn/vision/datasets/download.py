@@ -5,7 +5,9 @@ import http.client
 import sys
 import urllib.request
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tinygrad_cnn.serialization.files import atomic_write
 
@@ -22,54 +24,80 @@ class DownloadError(RuntimeError):
     """No mirror gave the file."""
 
 
+@dataclass(frozen=True)
+class Source:
+    """Where a file comes from and goes to, and the first digits of its checksum, or all of them."""
+
+    url: str
+    path: Path
+    checksum: str
+    algorithm: str = "sha256"
+    timeout: float = 0  # in seconds; 0 for the usual one
+
+    def new_digest(self) -> Any:
+        """An empty checksum of this source's kind."""
+        return hashlib.new(self.algorithm, usedforsecurity=False)
+
+    def is_saved(self) -> bool:
+        """Whether the file at `path` has the right checksum."""
+        with open(self.path, "rb") as file:
+            return hashlib.file_digest(file, self.new_digest).hexdigest().startswith(self.checksum)
+
+
 def download_file(mirrors: Sequence[str], path: Path, md5: str) -> None:
     """Save `mirror + path.name` as `path`, from the first mirror whose copy has this checksum."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    download_first([Source(mirror + path.name, path, md5, "md5") for mirror in mirrors], path)
+
+
+def download_first(sources: Sequence[Source], wanted: Path, progress: bool = True) -> Path:
+    """Save the first source that gives a right file, and return its path. `wanted` is the best."""
+    wanted.parent.mkdir(parents=True, exist_ok=True)
     failures = []
-    for url in (mirror + path.name for mirror in mirrors):
-        print(f"Downloading {url}", file=sys.stderr)
+    for source in sources:
+        print(f"Downloading {source.url}", file=sys.stderr)
         try:
-            _save(url, path, md5)
-            return
+            _save(source, progress)
+            return source.path
         except DownloadError as error:
-            failures.append(f"\n  {url}: {error}")
+            other_name = "" if source.path == wanted else f" (kept as {source.path.name})"
+            failures.append(f"\n  {source.url}{other_name}: {error}")
         except PermissionError:
-            if path.is_file():  # On Windows: another process came first, and has its copy open.
-                return
+            if source.path.is_file():  # On Windows: another process came first, and has it open.
+                return source.path
             raise
     causes = "".join(failures)
     cure = NO_CERTIFICATES if "CERTIFICATE_VERIFY_FAILED" in causes else "Check the connection, or"
     raise DownloadError(
-        f"Could not download {path.name}:{causes}\n"
-        f"{cure} fetch the file some other way and put it in {path.parent}"
+        f"Could not download {wanted.name}:{causes}\n"
+        f"{cure} fetch the file some other way and put it in {wanted.parent}"
     )
 
 
-def _save(url: str, path: Path, md5: str) -> None:
-    digest = hashlib.md5(usedforsecurity=False)
-    with atomic_write(path) as file:
-        for chunk in _chunks(url):
+def _save(source: Source, progress: bool) -> None:
+    digest = source.new_digest()
+    with atomic_write(source.path) as file:
+        for chunk in _chunks(source, progress):
             digest.update(chunk)
             file.write(chunk)
             if file.tell() > MAX_BYTES:
                 raise DownloadError(f"it sent more than the limit of {MAX_BYTES:,} bytes")
-        if digest.hexdigest() != md5:
+        if not digest.hexdigest().startswith(source.checksum):
             raise DownloadError(
                 f"the {file.tell():,} bytes that it sent have the wrong checksum "
                 "(a cut transfer, or a web page in place of the file)"
             )
 
 
-def _chunks(url: str) -> Iterator[bytes]:
-    """Yield the body at `url`. Only the network's errors become `DownloadError`, not the disk's."""
+def _chunks(source: Source, progress: bool) -> Iterator[bytes]:
+    """Yield the bytes. Only the network's errors become `DownloadError`, not the disk's."""
     try:
-        with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as response:
+        with urllib.request.urlopen(source.url, timeout=source.timeout or TIMEOUT_SECONDS) as body:
             from tqdm import tqdm  # Only now, so that a machine with no network needs no tqdm.
 
             with tqdm(
-                total=response.length, unit="B", unit_scale=True, leave=False, disable=None
+                total=body.length, unit="B", unit_scale=True, leave=False, disable=not progress
             ) as bar:
-                while chunk := response.read(CHUNK_BYTES):
+                while chunk := body.read(CHUNK_BYTES):
                     bar.update(len(chunk))
                     yield chunk
     except (OSError, http.client.HTTPException) as error:
