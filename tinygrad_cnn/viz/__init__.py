@@ -2,10 +2,11 @@
 
 `tracing` is the way in. It is built on `recording`, `telling`, `drawing` and `explaining`, in that
 order. `style` and `heatmaps` make the labels of every graph, and `rendering` runs Graphviz.
-`summary` and `maps` look at a model's layers, through `probe`. `watching` follows a whole run, and
-shares `checks` with traces.
+`summary`, `maps` and `attribution` look at a model's layers, through `probe`. `watching` follows a
+whole run, and shares `checks` with traces.
 """
 
+from tinygrad_cnn.viz.attribution import grad_cam, saliency
 from tinygrad_cnn.viz.dot import make_dot
 from tinygrad_cnn.viz.maps import feature_maps, kernels
 from tinygrad_cnn.viz.rendering import render
@@ -18,9 +19,11 @@ __all__ = [
     "Watch",
     "compare",
     "feature_maps",
+    "grad_cam",
     "kernels",
     "make_dot",
     "render",
+    "saliency",
     "summary",
     "trace",
     "watch",

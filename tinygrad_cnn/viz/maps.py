@@ -1,6 +1,8 @@
 """What a network sees: every layer's feature maps, and a layer's filters, as grey pictures."""
 
 import math
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,11 +12,10 @@ from tinygrad_cnn.engine.formulas.text import legible
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.nn import Module
-from tinygrad_cnn.nn.arguments import require_float
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.tensors.devices import on_host
 from tinygrad_cnn.viz import style
-from tinygrad_cnn.viz.probe import probe, run_layers
+from tinygrad_cnn.viz.probe import Layer, find_layers, probe_image, run_layers
 from tinygrad_cnn.viz.rendering import PICTURES, FilePath, encoded, new_figure, target, write
 from tinygrad_cnn.viz.telling.phrases import times
 
@@ -38,7 +39,7 @@ class Sheet:
 
     def __init__(self, rows: list[Row], legend: str, max_maps: int) -> None:
         if max_maps < 1 or not rows:
-            raise InputError("nothing to draw: max_maps and max_channels must be at least 1")
+            raise InputError("nothing to draw: ask for at least 1 layer, map and channel")
         self.rows, self.legend, self.max_maps = rows, legend, max_maps
 
     def __repr__(self) -> str:
@@ -123,24 +124,31 @@ def _row(name: str, note: str, maps: Array) -> Row:
     return Row(name, note + warning, scale_to_bytes(maps))
 
 
-def feature_maps(model: Module, image: Tensor, max_maps: int = 32) -> Sheet:
+def feature_maps(
+    model: Module,
+    image: Tensor,
+    max_maps: int = 32,
+    *,
+    layers: Layer | Iterable[Layer] | None = None,
+) -> Sheet:
     """Every layer's output for one image, (H, W), (C, H, W) or (1, C, H, W).
 
+    `layers` chooses some, as modules or names; they may be whole blocks, such as "layer1".
     Each map is scaled to 0–255 by itself. At most `max_maps` of a layer are drawn, but `rows`
     holds them all. The model runs in eval mode, and is left as it was.
     """
-    require_float("feature_maps", image)
-    rows = probe(model, image[None] if image.ndim == 2 and len(image) > 1 else image, _layer_rows)
+    if layers is not None:
+        layers = [layers] if isinstance(layers, Layer) else list(layers)
+    rows = probe_image("feature_maps", model, image, partial(_layer_rows, layers=layers))
     legend = "Each map runs from its least value (black) to its greatest (white)."
     return Sheet(rows, legend, max_maps)
 
 
-def _layer_rows(model: Module, x: Tensor) -> list[Row]:
-    if len(x) != 1:
-        raise InputError(f"feature_maps takes one image but got {len(x)}; pass images[0]")
-    rows = []
+def _layer_rows(model: Module, x: Tensor, layers: Iterable[Layer] | None) -> list[Row]:
+    rows, ran = [], set()
 
     def add_row(name: str, kind: str, output: Tensor, layer: Module | None) -> None:
+        ran.add(layer)
         values = on_host(output.array)
         values = values[0] if values.ndim > 1 and len(values) == 1 else values
         if values.size:
@@ -149,11 +157,17 @@ def _layer_rows(model: Module, x: Tensor) -> list[Row]:
             maps = values.reshape(1, 1, -1) if plane == (1, 1) else values.reshape(-1, *plane)
             rows.append(_row(f"{name} {kind}".strip(), times(values.shape), maps))
 
+    if layers is not None:
+        chosen = find_layers(model, layers)
+        run_layers(model, [x], add_row, chosen)
+        if idle := [name for module, name in chosen.items() if module not in ran]:
+            raise InputError(f"the model's forward got no tensor from {idle}; choose other layers")
+        return rows
     if x.ndim == 4 and x.shape[1] == 3:
         rows.append(_row("input", times(x.shape[1:]), on_host(x.array).transpose(0, 2, 3, 1)))
     else:
         add_row("", "input", x, None)
-    run_layers(model, x, add_row)
+    run_layers(model, [x], add_row)
     return rows
 
 

@@ -6,6 +6,7 @@ and calls such as F.max_pool2d all count. A field is not cut off at the image's 
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,11 +34,14 @@ class Reach(NamedTuple):
 
 
 class ReceptiveFields(Observer):
-    """Follows `x`, of shape (N, C, *size), through every op."""
+    """Follows the images among `inputs`, of shape (N, C, *size), through every op."""
 
-    def __init__(self, x: Tensor) -> None:
+    def __init__(self, inputs: Sequence[Tensor]) -> None:
+        axes = range(2, max(x.ndim for x in inputs))
         # Each tensor is held, so that its id stays its own.
-        self.known = {id(x): (x, [Reach(1, 1, axis) for axis in range(2, x.ndim)])}
+        self.known = {
+            id(x): (x, [Reach(1, 1, axis) for axis in axes]) for x in inputs if x.ndim == axes.stop
+        }
 
     def sizes(self, tensor: Tensor) -> list[float]:
         """The field's height and width. It is empty if the tensor does not come from an image."""

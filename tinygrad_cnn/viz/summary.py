@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
+from typing import Any
 
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.engine import observing
@@ -57,20 +58,38 @@ class Summary:
         return "\n".join([lines[0], rule, *lines[1:], rule, total])
 
 
-def summary(model: Module, input_shape: Sequence[int], dtype: T.dtype | None = None) -> Summary:
+def summary(
+    model: Module,
+    input_shape: Sequence[int] | Sequence[Sequence[int]],
+    dtype: T.dtype | Sequence[T.dtype | None] | None = None,
+) -> Summary:
     """Run zeros of `input_shape` through the model, which is left as it was.
 
     The shape may leave the batch out, as (1, 28, 28) does. Give a `dtype` for integer input.
+    For a model of several inputs, give a list of shapes, and one dtype or a list of them.
     """
-    is_sequence = isinstance(input_shape, Sequence)
-    if not (is_sequence and all(isinstance(size, Integral) and size > 0 for size in input_shape)):
-        raise InputError(f"summary expects an input shape such as (1, 28, 28); got {input_shape!r}")
-    return probe(model, T.zeros(tuple(input_shape), dtype=dtype), _summarize)
+    shapes: Any = [input_shape] if _is_shape(input_shape) else input_shape
+    if not (isinstance(shapes, Sequence) and all(map(_is_shape, shapes))):
+        raise InputError(
+            "summary expects an input shape such as (1, 28, 28), or a list of shapes; "
+            f"got {input_shape!r}"
+        )
+    dtypes = dtype if isinstance(dtype, Sequence) else [dtype] * len(shapes)
+    if len(dtypes) != len(shapes):
+        raise InputError(f"summary got {len(shapes)} input shape(s) but {len(dtypes)} dtype(s)")
+    zeros = [T.zeros(tuple(shape), dtype=kind) for shape, kind in zip(shapes, dtypes, strict=True)]
+    return probe(model, zeros, _summarize)
 
 
-def _summarize(model: Module, x: Tensor) -> Summary:
+def _is_shape(value: Any) -> bool:
+    return isinstance(value, Sequence) and all(
+        isinstance(n, Integral) and int(n) > 0 for n in value
+    )
+
+
+def _summarize(model: Module, *inputs: Tensor) -> Summary:
     rows: list[Row] = []
-    fields = ReceptiveFields(x)
+    fields = ReceptiveFields(inputs)
     counted: set[Tensor] = set()
 
     def add_row(name: str, kind: str, output: Tensor, layer: Module | None) -> None:
@@ -81,6 +100,6 @@ def _summarize(model: Module, x: Tensor) -> Summary:
         rows.append(Row(name, kind, tuple(output.shape), sum(p.array.size for p in fresh), sizes))
 
     with observing(fields):
-        run_layers(model, x, add_row)
+        run_layers(model, inputs, add_row)
     sizes = [(p.array.size, p.requires_grad) for p in named_tensors(model).values()]
     return Summary(rows, sum(n for n, _ in sizes), sum(n for n, trained in sizes if trained))
