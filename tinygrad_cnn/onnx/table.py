@@ -1,0 +1,329 @@
+"""Each op in ONNX's operators, as they are in opsets 13 to 17.
+
+A translation takes the graph and the op's own arguments, and returns the name of the result. A size
+that may hold the batch size goes into an input, never an attribute: see `merging.py`.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tinygrad_cnn.engine import Op
+from tinygrad_cnn.kernels.geometry import Window
+from tinygrad_cnn.kernels.pooling import divisors
+from tinygrad_cnn.kernels.resampling import Taps
+from tinygrad_cnn.nn.functional.transposed import transposed_size
+from tinygrad_cnn.onnx.graph import Graph
+from tinygrad_cnn.onnx.recording import Value
+from tinygrad_cnn.ops.indexing import ARRAY, Pattern
+
+Translation = Callable[..., str]
+END = 2**63 - 1  # a slice's stop that lies past any axis
+
+
+class Lacking(Exception):
+    """An op was used in a way that has no translation."""
+
+
+def _elementwise(kind: str) -> Translation:
+    return lambda g, *args: g.add(kind, *(g.cast(arg, g.result.dtype) for arg in args))
+
+
+def _comparison(kind: str) -> Translation:
+    def translate(g: Graph, *args: Any) -> str:
+        dtype = np.result_type(*(getattr(arg, "dtype", arg) for arg in args))
+        return g.add(kind, *(g.cast(arg, dtype) for arg in args))
+
+    return translate
+
+
+def _logical(kind: str) -> Translation:
+    def translate(g: Graph, *args: Any) -> str:
+        if g.result.dtype != bool:
+            raise Lacking("on integers")
+        return g.add(kind, *args)
+
+    return translate
+
+
+def _reduction(kind: str) -> Translation:
+    def translate(g: Graph, x: Value, axes: tuple[int, ...], keepdim: bool) -> str:
+        x = g.cast(x, g.result.dtype)
+        if not axes:  # ONNX would read that as all axes
+            return g.name(x)
+        if kind == "ReduceSum":
+            return g.add(kind, x, axes, keepdims=keepdim)
+        return g.add(kind, x, axes=axes, keepdims=keepdim)
+
+    return translate
+
+
+def _softmax(kind: str) -> Translation:
+    def translate(g: Graph, x: Value, axes: tuple[int, ...]) -> str:
+        if len(axes) != 1:
+            raise Lacking(f"over {len(axes)} axes")
+        *_, last = order = list(range(len(x.shape)))
+        if axes[0] == last:
+            return g.add(kind, x, axis=last)
+        # Before opset 13, any other axis would take those after it along.
+        order[axes[0]], order[last] = last, axes[0]
+        moved = g.add("Transpose", x, perm=order)
+        return g.add("Transpose", g.add(kind, moved, axis=last), perm=order)
+
+    return translate
+
+
+def _same(g: Graph, x: Value) -> str:
+    return g.name(x)
+
+
+def _floor_divide(g: Graph, a: Any, b: Any) -> str:
+    if g.result.dtype.kind == "f":
+        return g.add("Floor", g.add("Div", a, b))
+    return g.add("Div", g.add("Sub", a, g.add("Mod", a, b)), b)  # Div alone rounds towards 0.
+
+
+def _clamp(g: Graph, x: Value, low: float, high: float) -> str:
+    return g.add("Clip", x, "" if low == -math.inf else low, "" if high == math.inf else high)
+
+
+def _hardsigmoid(g: Graph, x: Value) -> str:
+    return g.add("HardSigmoid", x, alpha=1 / 6, beta=0.5)
+
+
+def _gelu(g: Graph, x: Value) -> str:
+    erf = g.add("Erf", g.add("Div", x, math.sqrt(2)))
+    return g.add("Mul", g.add("Mul", x, 0.5), g.add("Add", erf, 1))
+
+
+# Convolution, pooling and normalization
+
+
+def _sliding(window: Window) -> dict[str, Any]:
+    return {"kernel_shape": window.kernel, "strides": window.stride}
+
+
+def _conv2d(g: Graph, x: Value, weight: Value, bias: Any, window: Window, groups: int) -> str:
+    settings = {"pads": window.padding * 2, "dilations": window.dilation, "group": groups}
+    return g.add("Conv", x, weight, *([bias] if bias else []), **_sliding(window), **settings)
+
+
+def _conv_transpose(
+    g: Graph, x: Value, weight: Value, shape: tuple[int, ...], window: Window, groups: int
+) -> str:
+    extra = np.subtract(shape[2:], transposed_size(x.shape[2:], window)).tolist()
+    settings = {"pads": window.padding * 2, "dilations": window.dilation, "group": groups}
+    return g.add("ConvTranspose", x, weight, output_padding=extra, **_sliding(window), **settings)
+
+
+def _padded(g: Graph, x: Value, window: Window, fill: float) -> str:
+    """`x` with all the padding that the windows read. Runtimes differ on `ceil_mode`."""
+    ends = np.subtract(window.padded_size(*x.shape[2:]), x.shape[2:]) - window.padding
+    return _pad(g, x, [(0, 0), (0, 0), *zip(window.padding, ends, strict=True)], fill)
+
+
+def _max_pool2d(g: Graph, x: Value, window: Window) -> str:
+    if not window.ceil_mode and window.dilation == (1, 1):
+        return g.add("MaxPool", x, pads=window.padding * 2, **_sliding(window))
+    padded = _padded(g, x, window, -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min)
+    return g.add("MaxPool", padded, dilations=window.dilation, **_sliding(window))
+
+
+def _min_pool2d(g: Graph, x: Value, window: Window) -> str:
+    negated = Value(x.shape, x.dtype)
+    g.names[negated] = g.add("Neg", x)
+    return g.add("Neg", _max_pool2d(g, negated, window))
+
+
+def _avg_pool2d(g: Graph, x: Value, window: Window, count_padding: bool, divisor: Any) -> str:
+    if not (window.ceil_mode or divisor):
+        settings = {"pads": window.padding * 2, "count_include_pad": count_padding}
+        return g.add("AveragePool", x, **_sliding(window), **settings)
+    means = g.add("AveragePool", _padded(g, x, window, 0), **_sliding(window))
+    factors = math.prod(window.kernel) / divisors(x.shape[2:], window, count_padding, divisor)
+    return g.add("Mul", means, factors.astype(x.dtype))
+
+
+def _frozen_batch_norm(
+    g: Graph, x: Value, weight: Any, bias: Any, mean: Any, var: Value, eps: float
+) -> str:
+    ones, zeros = np.ones(x.shape[1], x.dtype), np.zeros(x.shape[1], x.dtype)
+    parts = weight or ones, bias or zeros, mean or zeros, var
+    return g.add("BatchNormalization", x, *parts, epsilon=float(eps))
+
+
+def _standardized(g: Graph, x: Any, axes: list[int], eps: float) -> str:
+    centred = g.add("Sub", x, g.add("ReduceMean", x, axes=axes))
+    variance = g.add("ReduceMean", g.add("Mul", centred, centred), axes=axes)
+    return g.add("Div", centred, g.add("Sqrt", g.add("Add", variance, eps)))
+
+
+def _batch_norm(g: Graph, x: Value, weight: Any, bias: Any, mean: Any, var: Any, eps: float) -> str:
+    """`mean` and `var` belong to the example, so the graph computes its own."""
+    y = _standardized(g, x, [0, *range(2, len(x.shape))], eps)
+    for kind, values in (("Mul", weight), ("Add", bias)):
+        if values:
+            y = g.add(kind, y, g.add("Reshape", values, [-1] + [1] * (len(x.shape) - 2)))
+    return y
+
+
+def _resample(g: Graph, x: Value, taps: Taps, axis: int) -> str:
+    """Gather each output's inputs along a new axis, weight them, and add them up."""
+    turns = np.arange(len(taps.rows)) - taps.starts[taps.rows]
+    if not turns.any() and (taps.weights == 1).all():
+        return g.add("Gather", x, taps.columns.astype(np.int64), axis=axis)
+    columns = np.zeros((turns.max() + 1, taps.shape[0]), np.int64)
+    columns[:] = taps.columns[taps.starts[:-1]]  # A short row repeats an input, with weight 0.
+    weights = np.zeros(columns.shape, x.dtype)
+    columns[turns, taps.rows], weights[turns, taps.rows] = taps.columns, taps.weights
+    weights = weights.reshape(*columns.shape, *[1] * (len(x.shape) - axis - 1))
+    terms = g.add("Mul", g.add("Gather", x, columns, axis=axis), weights)
+    return g.add("ReduceSum", terms, [axis], keepdims=False)
+
+
+# Moving elements
+
+
+def _pad(g: Graph, x: Value, widths: Any, value: float) -> str:
+    return g.add("Pad", x, np.array(widths, np.int64).T.ravel(), value)
+
+
+def _transpose(g: Graph, x: Value) -> str:
+    *others, rows, columns = range(len(x.shape))
+    return g.add("Transpose", x, perm=[*others, columns, rows])
+
+
+def _flip(g: Graph, x: Value, axes: tuple[int, ...]) -> str:
+    return g.add("Slice", x, [-1] * len(axes), [-END] * len(axes), axes, [-1] * len(axes))
+
+
+def _flat(g: Graph, x: Any) -> str:
+    return g.add("Reshape", x, [-1])
+
+
+def _select(g: Graph, x: Any, ndim: int, pattern: Pattern, arrays: tuple[Value, ...]) -> str:
+    """`x[key]`, for integers, slices, None and at most one tensor."""
+    if pattern == (ARRAY,) and arrays[0].dtype == bool and len(arrays[0].shape) == ndim:
+        return g.add("Compress", _flat(g, x), _flat(g, arrays[0]), axis=0)
+    numbers = [item for item in pattern if isinstance(item, int | np.integer)]
+    if arrays and (len(arrays) > 1 or numbers or arrays[0].dtype == bool):
+        raise Lacking("with several tensors, a tensor and a number, or a mask of some axes")
+    axis = 0
+    for item in pattern:
+        if item is ...:
+            axis += ndim - sum(other is not None and other is not ... for other in pattern)
+        elif item is None:
+            x, axis = g.add("Unsqueeze", x, [axis]), axis + 1
+        elif item is ARRAY:
+            x = g.add("Gather", x, g.cast(arrays[0], np.int64), axis=axis)
+            axis += len(arrays[0].shape)
+        elif not isinstance(item, slice):
+            x = g.add("Gather", x, np.array(item, np.int64), axis=axis)
+        else:
+            if item != slice(None):
+                stop = END if item.stop is None else item.stop
+                x = g.add("Slice", x, [item.start or 0], [stop], [axis], [item.step or 1])
+            axis += 1
+    return g.name(x)
+
+
+def _places_in(g: Graph, x: Any) -> str:
+    count = g.add("Range", np.array(0, np.int64), g.add("Size", x), np.array(1, np.int64))
+    return g.add("Reshape", count, g.add("Shape", x))
+
+
+def _positions(g: Graph, index: Value, shape: tuple[int, ...], axis: int) -> str:
+    places = _places_in(g, g.add("Expand", np.array(False), shape))
+    return g.add("GatherElements", places, g.cast(index, np.int64), axis=axis)
+
+
+def _written(g: Graph, x: Value, places: Any, values: Any) -> str:
+    values = g.add("Expand", g.cast(values, x.dtype), g.add("Shape", places))
+    flat = g.add("ScatterElements", _flat(g, x), _flat(g, places), _flat(g, values))
+    return g.add("Reshape", flat, g.add("Shape", x))
+
+
+def _put(g: Graph, x: Value, value: Any, pattern: Pattern, *arrays: Value) -> str:
+    return _written(g, x, _select(g, _places_in(g, x), len(x.shape), pattern, arrays), value)
+
+
+_SAME_NAME = """abs acos add asin atan ceil cos cosh div erf exp floor log mul neg pow relu sigmoid
+sign sin sinh softplus sqrt sub tan tanh"""
+
+TABLE: dict[str, Translation] = {
+    **{name: _elementwise(name.capitalize()) for name in _SAME_NAME.split()},
+    "maximum": _elementwise("Max"),
+    "minimum": _elementwise("Min"),
+    "power": lambda g, x, n: g.add("Mul", x, x) if n == 2 else TABLE["pow"](g, x, n),
+    "root": lambda g, x, n: g.add("Sqrt", x) if n == 2 else g.add("Pow", x, 1 / n),
+    "rsqrt": lambda g, x: g.add("Reciprocal", g.add("Sqrt", x)),
+    "log1p": lambda g, x: g.add("Log", g.add("Add", x, 1)),
+    "log2": lambda g, x: g.add("Div", g.add("Log", x), math.log(2)),
+    "log10": lambda g, x: g.add("Div", g.add("Log", x), math.log(10)),
+    "round": lambda g, x, n: g.add("Div", g.add("Round", g.add("Mul", x, 10**n)), 10**n),
+    "floor_divide": _floor_divide,
+    "remainder": lambda g, a, b: g.add("Sub", a, g.add("Mul", _floor_divide(g, a, b), b)),
+    "clamp": _clamp,
+    "where": lambda g, mask, *ab: g.add("Where", mask, *(g.cast(x, g.result.dtype) for x in ab)),
+    "eq": _comparison("Equal"),
+    "ne": lambda g, a, b: g.add("Not", TABLE["eq"](g, a, b)),
+    "lt": _comparison("Less"),
+    "le": _comparison("LessOrEqual"),
+    **{f"bitwise_{name}": _logical(name.capitalize()) for name in ("and", "or", "xor", "not")},
+    # Activations
+    "leaky_relu": lambda g, x, leak: g.add("LeakyRelu", x, alpha=float(leak)),
+    "elu": lambda g, x, alpha: g.add("Elu", x, alpha=float(alpha)),
+    "silu": lambda g, x: g.add("Mul", x, g.add("Sigmoid", x)),
+    "gelu": _gelu,
+    "hardtanh": _clamp,
+    "hardsigmoid": _hardsigmoid,
+    "hardswish": lambda g, x: g.add("Mul", x, _hardsigmoid(g, x)),
+    "softmax": _softmax("Softmax"),
+    "log_softmax": _softmax("LogSoftmax"),
+    # Layers
+    "conv2d": _conv2d,
+    "conv2d_input_grad": _conv_transpose,
+    "max_pool2d": _max_pool2d,
+    "min_pool2d": _min_pool2d,
+    "avg_pool2d": _avg_pool2d,
+    "frozen_batch_norm": _frozen_batch_norm,
+    "batch_norm": _batch_norm,
+    "resample": _resample,
+    "linear": lambda g, x, w, bias: g.add("Gemm", x, w, *([bias] if bias else []), transB=1),
+    "matmul": _elementwise("MatMul"),
+    # Reductions
+    **{name: _reduction(f"Reduce{name.capitalize()}") for name in ("sum", "mean", "max", "min")},
+    "prod": _reduction("ReduceProd"),
+    "logsumexp": _reduction("ReduceLogSumExp"),
+    "cumsum": lambda g, x, axis: g.add("CumSum", x, np.array(axis, np.int64)),
+    "argmax": lambda g, x, axis, keepdim: g.add("ArgMax", x, axis=axis, keepdims=keepdim),
+    "argmin": lambda g, x, axis, keepdim: g.add("ArgMin", x, axis=axis, keepdims=keepdim),
+    "argtop": lambda g, x, axis, k, largest: g.add("TopK", x, [k], axis=axis, largest=largest),
+    "argsort": lambda g, x, axis, down: TABLE["argtop"](g, x, axis, x.shape[axis], down),
+    # Moving elements
+    **dict.fromkeys(["clone", "contiguous", "to_cpu", "to_gpu"], _same),
+    "cast": lambda g, x, dtype: g.name(g.cast(x, dtype)),
+    "reshape": lambda g, x, shape: g.add("Reshape", x, g.result.shape),
+    "expand": lambda g, x, shape: g.add("Expand", x, shape),
+    "permute": lambda g, x, axes: g.add("Transpose", x, perm=axes),
+    "transpose": _transpose,
+    "flip": _flip,
+    "pad": _pad,
+    "cat": lambda g, axis, edges, *parts: g.add("Concat", *parts, axis=axis),
+    "stack": lambda g, axis, *parts: g.add(
+        "Concat", *(g.add("Unsqueeze", part, [axis]) for part in parts), axis=axis
+    ),
+    "index": lambda g, x, pattern, *arrays: _select(g, x, len(x.shape), pattern, arrays),
+    "positions": _positions,
+    "gather": lambda g, x, positions: g.add("Gather", _flat(g, x), positions),
+    "put": _put,
+    "places_in": _places_in,
+    "written": _written,
+}
+
+
+def has(op: Op) -> bool:
+    """Whether `op` is in the table. A user's op never is, whatever its name."""
+    return op.name in TABLE and str(op.forward.__module__).startswith("tinygrad_cnn.")

@@ -1,0 +1,73 @@
+"""A graph as the bytes of an ONNX file. This is the only part that needs the `onnx` package."""
+
+from typing import Any
+
+import numpy as np
+
+from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.onnx.graph import Graph, Node
+
+OPSETS = range(13, 18)  # Those that `table.py` is written for. `onnx` converts to others.
+MAX_BYTES = 2**31 - 2**24  # Protocol buffers end at 2 GiB.
+
+
+def require_onnx() -> Any:
+    """The `onnx` package."""
+    try:
+        import onnx
+    except ImportError as error:
+        raise ImportError("onnx.export needs the onnx package: pip install onnx") from error
+    return onnx
+
+
+def encode(graph: Graph, shapes: dict[str, list[Any]], opset: int) -> bytes:
+    """`shapes` are the inputs' and outputs', with a name or None for a size that varies."""
+    onnx = require_onnx()
+    helper, element_type = onnx.helper, onnx.helper.np_dtype_to_tensor_dtype
+    if (size := sum(array.nbytes for array in graph.constants.values())) > MAX_BYTES:
+        raise InputError(f"onnx.export: the weights are {size:,} bytes; the limit is {MAX_BYTES:,}")
+
+    def node(step: Node) -> Any:
+        settings = {
+            key: element_type(value) if isinstance(value, np.dtype) else value
+            for key, value in step.attributes.items()
+        }
+        unused = [f"{step.output}_values"] if step.kind == "TopK" else []  # before its positions
+        return helper.make_node(step.kind, step.inputs, [*unused, step.output], **settings)
+
+    def declared(name: str, dtype: Any, shape: Any) -> Any:
+        return helper.make_tensor_value_info(name, element_type(dtype), shape)
+
+    inputs, outputs = (
+        [declared(value.name, value.dtype, shapes[value.name]) for value in values]
+        for values in (graph.inputs, graph.outputs)
+    )
+    # The weights pass for inputs until the end, because checking and converting copy the model.
+    weights = {name: array for name, array in graph.constants.items() if array.size > 64}
+    stand_ins = [declared(name, array.dtype, array.shape) for name, array in weights.items()]
+    small = [
+        onnx.numpy_helper.from_array(array, name)
+        for name, array in graph.constants.items()
+        if name not in weights
+    ]
+    nodes = [node(step) for step in graph.nodes]
+    body = helper.make_graph(nodes, "model", inputs + stand_ins, outputs, small)
+    written_in = helper.make_opsetid("", min(max(opset, OPSETS[0]), OPSETS[-1]))
+    model = helper.make_model(body, opset_imports=[written_in], producer_name="tinygrad_cnn")
+    try:
+        if opset not in OPSETS:
+            model = onnx.version_converter.convert_version(model, opset)
+        # The oldest format that fits, since runtimes refuse any that is newer than they are.
+        model.ir_version = max(helper.find_min_ir_version_for(model.opset_import), 4)
+        onnx.checker.check_model(model, full_check=True)
+    except (RuntimeError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as why:
+        reason = str(why).rpartition("failed: ")[2].strip()
+        cure = "" if opset in OPSETS else f"; try opset_version={OPSETS[-1]}"
+        raise InputError(
+            f"onnx.export: opset {opset} cannot hold this model ({reason}){cure}"
+        ) from why
+
+    del model.graph.input[len(inputs) :]
+    for name, array in weights.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
+    return model.SerializeToString()
