@@ -14,7 +14,7 @@ from PIL import Image, ImageDraw
 
 import tinygrad_cnn as tg
 from tests.vision.support import digits, idx_files, photo_of, write_files
-from tinygrad_cnn.vision import datasets, models
+from tinygrad_cnn.vision import datasets
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -140,40 +140,3 @@ def test_a_tight_crop_and_a_digit_on_black(trained, tmp_path):
     ImageDraw.Draw(photo).line(SEVEN, 25, 20)
     assert classify(photo.crop((300, 112, 455, 350)), trained, tmp_path) == 7
     assert classify(Image.fromarray(digits(2)[0][1]), trained, tmp_path) == 2
-
-
-def test_a_folder_of_train_and_test_is_not_taken_for_two_classes(tmp_path):
-    write_files(tmp_path, {"train/cat/1.jpg": b"", "test/cat/1.jpg": b""})
-    with pytest.raises(SystemExit, match="not classes; give .*train"):
-        run(EXAMPLES / "train_folder.py", tmp_path)
-
-
-def test_training_on_a_folder(tmp_path):
-    images, labels = digits(250)
-    for number in np.flatnonzero(labels < 2):
-        folder = tmp_path / "photos" / ["ноль", "one"][labels[number]]
-        folder.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(images[number]).resize((30 + number, 90)).save(folder / f"{number}.JPG")
-    printed = run(EXAMPLES / "train_folder.py", folder.parent, "--out", tmp_path, "--epochs", 4)
-    right, total = re.findall(r"Epoch 4: (\d+) of (\d+)", printed)[0]
-    assert right == total
-    assert tg.load(tmp_path / "folder_cnn.safetensors")["classes"] == ["one", "ноль"]
-
-
-def test_grad_cam_marks_the_place_that_raises_the_score():
-    grad_cam = runpy.run_path(str(EXAMPLES / "resnet_gradcam.py"))["grad_cam"]
-    maps = tg.tensor([[[[4.0, 1.0, 0.0]], [[0.0, 0.0, 9.0]]]], requires_grad=True)
-    score = maps[0, 0].mean() - maps[0, 1].mean()
-    assert grad_cam(score, maps, (1, 3)).tolist() == [[[1, 0.25, 0]]]
-
-
-def test_resnet_on_a_photo_with_weights_from_a_file(tmp_path):
-    state = models.resnet18().state_dict()
-    state["fc.bias"][281] = 1000
-    tg.save(state, tmp_path / "weights")
-    photo_of(digits(1)[0][0], np.random.default_rng(0)).save(tmp_path / "photo.png")
-    options = ["--weights", tmp_path / "weights", "--out", tmp_path]
-    printed = run(EXAMPLES / "resnet_gradcam.py", tmp_path / "photo.png", *options)
-    assert printed.startswith("100.0%  class 281")
-    with Image.open(tmp_path / "grad_cam.png") as picture:
-        assert picture.size == (454, 228)

@@ -1,48 +1,66 @@
-"""ResNet-18 has the published size and key names, and computes what those keys mean."""
+"""Each network is torchvision's: its keys, its logits, its random start and its weights' facts."""
+
+import copy
+import json
+import pickle
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import tinygrad_cnn as tg
+from tests.vision import model_cases as cases
+from tinygrad_cnn import nn
+from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.vision import models
 
-
-@pytest.fixture(scope="module")
-def model():
-    tg.manual_seed(0)
-    return models.resnet18()
+ANSWERS = json.loads(cases.ANSWERS.read_text())
 
 
-def test_size_and_key_names(model):
-    state = model.state_dict()
-    assert sum(p.numel() for p in model.parameters()) == 11_689_512
-    assert len(state) == 122
-    assert list(state)[:3] == ["conv1.weight", "bn1.weight", "bn1.bias"]
-    assert state["layer2.0.downsample.0.weight"].shape == (128, 64, 1, 1)
-    assert state["layer4.1.bn2.running_var"].shape == (512,)
-    assert state["fc.weight"].shape == (1000, 512)
+@pytest.mark.parametrize("name", models.list_models())
+def test_the_same_weights_give_torchvisions_logits(name, monkeypatch):
+    for start in ("reset_affine_", "kaiming_normal_", "normal_"):  # VGG's take seconds to draw.
+        monkeypatch.setattr(nn.init, start, lambda *args, **options: None)
+    found, expected = cases.with_given_weights(tg, models.get_model(name)), ANSWERS[name]
+    assert (found["keys"], found["text"]) == (expected["keys"], expected["text"])
+    first, second = np.split(np.array(expected["logits"]), 2)
+    assert abs(first - second).max() > 0.02  # The image counts.
+    np.testing.assert_allclose(found["logits"], expected["logits"], rtol=2e-4, atol=2e-4)
 
 
-def test_logits_match_the_same_weights_under_pytorch(torch, model):
-    x = tg.randn(2, 3, 64, 48)
-    with tg.no_grad():
-        model.train()(x)  # so that the running statistics are not the trivial ones
-        logits = model.eval()(x)
+@pytest.mark.parametrize("name", cases.SEEDED)
+def test_a_seed_gives_torchvisions_training_step(name):
+    found = cases.from_a_seed(tg, getattr(models, name))
+    np.testing.assert_allclose(found[:-1], ANSWERS[f"seeded {name}"][:-1], atol=1e-3)
+    assert found[-1] == pytest.approx(ANSWERS[f"seeded {name}"][-1], rel=0.02)
 
-    F, w = torch.nn.functional, {k: torch.tensor(v.numpy()) for k, v in model.state_dict().items()}
 
-    def unit(x, conv, norm, stride):
-        weight = w[f"{conv}.weight"]
-        x = F.conv2d(x, weight, None, stride, weight.shape[-1] // 2)
-        parts = ("running_mean", "running_var", "weight", "bias")
-        return F.batch_norm(x, *(w[f"{norm}.{part}"] for part in parts))
+@pytest.mark.parametrize("name", models.list_models())
+def test_the_weights_are_described_as_in_torchvision(name):
+    for weights in models.get_model_weights(name):
+        assert cases.facts(weights) == ANSWERS[str(weights)]
+        assert models.get_weight(str(weights)) is weights
+        assert pickle.loads(pickle.dumps(weights)) is copy.deepcopy(weights) is weights
 
-    y = F.max_pool2d(unit(torch.tensor(x.numpy()), "conv1", "bn1", 2).relu(), 3, 2, 1)
-    for block in (f"layer{stage}.{i}." for stage in range(1, 5) for i in range(2)):
-        stride = 2 if block + "downsample.0.weight" in w else 1
-        change = unit(y, block + "conv1", block + "bn1", stride).relu()
-        if stride == 2:
-            y = unit(y, block + "downsample.0", block + "downsample.1", stride)
-        y = (y + unit(change, block + "conv2", block + "bn2", 1)).relu()
-    expected = F.linear(y.mean((2, 3)), w["fc.weight"], w["fc.bias"])
-    np.testing.assert_allclose(logits.numpy(), expected.numpy(), atol=1e-3)
+
+def test_the_preparation_of_an_image():
+    found = cases.prepared(tg, models, Image.fromarray)
+    np.testing.assert_allclose(found, ANSWERS["prepared"], atol=1e-5)
+
+
+def test_a_resnet_of_ones_own():
+    class Narrow(models.ResNet):
+        def _make_layer(self, block, planes, blocks, stride=1):
+            return super()._make_layer(block, planes, 1, stride)
+
+    def groups(channels):
+        return nn.GroupNorm(2, channels)
+
+    model = Narrow(models.Bottleneck, [9] * 4, 5, zero_init_residual=True, norm_layer=groups)
+    assert len(model.layer3) == 1 and not model.layer3[0].bn3.weight.any()
+    assert model(tg.ones(1, 3, 8, 8)).shape == (1, 5)
+
+
+def test_an_unknown_name_lists_the_networks():
+    with pytest.raises(InputError, match="resnet101"):
+        models.get_model("vit_b_16")

@@ -124,3 +124,22 @@ def test_without_matplotlib_the_message_gives_the_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
     with pytest.raises(ImportError, match="pip install matplotlib"):
         viz.kernels(nn.Conv2d(1, 1, 3)).figure()
+
+
+def test_chosen_layers_may_be_names_modules_and_blocks():
+    model, image = nn.Sequential(network()[:3], *network()[3:]), tg.randn(8, 10)
+    every = {row.name: row.maps for row in viz.feature_maps(model, image).rows}
+    rows = viz.feature_maps(model, image, layers=[model[1], "0", "0.0"]).rows
+    assert [row.name for row in rows] == ["0.0 Conv2d", "0 Sequential", "1 MaxPool2d"]
+    np.testing.assert_array_equal(rows[0].maps, every["0.0 Conv2d"])
+    np.testing.assert_array_equal(rows[1].maps, every["0.2 BatchNorm2d"])
+    assert len(viz.feature_maps(model, image, layers=model[0]).rows) == 1
+
+
+def test_a_chosen_layer_that_is_absent_or_never_runs():
+    model = network()
+    model[0].spare = nn.ReLU()
+    with pytest.raises(InputError, match=r"'0.spar' is not .* \['0.spare'\]"):
+        viz.feature_maps(model, tg.randn(8, 10), layers="0.spar")
+    with pytest.raises(InputError, match=r"no tensor from \['0.spare'\]"):
+        viz.feature_maps(model, tg.randn(8, 10), layers=["1", "0.spare"])

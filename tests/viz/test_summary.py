@@ -205,3 +205,23 @@ def test_a_hook_may_need_the_tape_or_need_there_to_be_none(use, frozen):
     image = -tg.ones(28, 28)
     assert len(viz.feature_maps(model, image).rows) == 7
     assert (image == -1).all() and not image.requires_grad
+
+
+class Conditional(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed, self.conv, self.other = nn.Embedding(5, 2), nn.Conv2d(1, 2, 3), nn.ReLU()
+
+    def forward(self, labels, image, second):
+        return self.other(self.conv(image) + self.embed(labels)[..., None, None] + second)
+
+
+@pytest.mark.parametrize("batch", [(), (4,)])
+def test_several_inputs(batch):
+    shapes = [batch, (*batch, 1, 8, 9), (*batch, 2, 6, 7)]
+    found = viz.summary(Conditional(), shapes, [tg.int64, None, None])
+    n = batch[0] if batch else 1
+    assert [row.output_shape for row in found.rows] == [(n, 2, 6, 7), (n, 2), (n, 2, 6, 7)]
+    assert [row.receptive_field for row in found.rows] == [(3, 3), (), (3, 3)]
+    with pytest.raises(InputError, match=r"3 input shape\(s\) but 1 dtype"):
+        viz.summary(Conditional(), shapes, [tg.int64])

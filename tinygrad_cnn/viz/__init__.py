@@ -7,6 +7,7 @@ whole run, and shares `checks` with traces.
 """
 
 from tinygrad_cnn.viz.attribution import grad_cam, saliency
+from tinygrad_cnn.viz.confusion import confusion_matrix
 from tinygrad_cnn.viz.dot import make_dot
 from tinygrad_cnn.viz.maps import feature_maps, kernels
 from tinygrad_cnn.viz.rendering import render
@@ -18,6 +19,7 @@ __all__ = [
     "Trace",
     "Watch",
     "compare",
+    "confusion_matrix",
     "feature_maps",
     "grad_cam",
     "kernels",

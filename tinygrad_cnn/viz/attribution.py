@@ -3,7 +3,6 @@
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,14 +18,15 @@ from tinygrad_cnn.tensors import Tensor, wrap
 from tinygrad_cnn.tensors.devices import on_host
 from tinygrad_cnn.viz import style
 from tinygrad_cnn.viz.maps import scale_to_bytes
+from tinygrad_cnn.viz.picture import Picture
 from tinygrad_cnn.viz.probe import Layer, find_layers, probe_image
 from tinygrad_cnn.viz.recording.naming import tensors_in
-from tinygrad_cnn.viz.rendering import PICTURES, FilePath, encoded, new_figure, target, write
+from tinygrad_cnn.viz.rendering import new_figure
 
 
 @dataclass(frozen=True, eq=False)
-class Attribution:
-    """A heat map for one class. It displays in a notebook, and `save` writes it to a file."""
+class Attribution(Picture):
+    """A heat map for one class."""
 
     heat: Tensor  # (H, W), from 0 to 1
     image: Tensor  # (C, H, W), as the model got it
@@ -54,14 +54,6 @@ class Attribution:
         right.set_axis_off()
         figure.suptitle(style.printable(self.title), parse_math=False)
         return figure
-
-    def save(self, path: FilePath) -> Path:
-        """Write a .png, .jpg, .svg or .pdf file, and return its path."""
-        path, format = target(path, PICTURES)
-        return write(path, encoded(self.figure(), format))
-
-    def _repr_png_(self) -> bytes:
-        return encoded(self.figure(), "png")
 
 
 def grad_cam(

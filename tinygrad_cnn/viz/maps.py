@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +14,9 @@ from tinygrad_cnn.nn import Module
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.tensors.devices import on_host
 from tinygrad_cnn.viz import style
+from tinygrad_cnn.viz.picture import Picture
 from tinygrad_cnn.viz.probe import Layer, find_layers, probe_image, run_layers
-from tinygrad_cnn.viz.rendering import PICTURES, FilePath, encoded, new_figure, target, write
+from tinygrad_cnn.viz.rendering import new_figure
 from tinygrad_cnn.viz.telling.phrases import times
 
 # The layout, in inches.
@@ -34,8 +34,8 @@ class Row(NamedTuple):
     maps: Array  # uint8: (count, H, W), or (count, H, W, 3) in colour
 
 
-class Sheet:
-    """Rows of small pictures. It displays in a notebook, and `save` writes it to a file."""
+class Sheet(Picture):
+    """Rows of small pictures."""
 
     def __init__(self, rows: list[Row], legend: str, max_maps: int) -> None:
         if max_maps < 1 or not rows:
@@ -91,14 +91,6 @@ class Sheet:
             axes.plot(*outline, color=style.LINE, linewidth=0.5)
         lines = math.ceil(len(shown) / across)
         return max(lines * (height + GAP), (note.count("\n") + 2) * LINE)
-
-    def save(self, path: FilePath) -> Path:
-        """Write a .png, .jpg, .svg or .pdf file, and return its path."""
-        path, format = target(path, PICTURES)
-        return write(path, encoded(self.figure(), format))
-
-    def _repr_png_(self) -> bytes:
-        return encoded(self.figure(), "png")
 
 
 def _write(axes: Any, x: float, y: float, words: str, **look: Any) -> None:

@@ -30,7 +30,8 @@ def fetch(file: str, progress: bool) -> Path:
     sources = [Source(TORCHVISION + file, folder() / file, Path(file).stem.rpartition("-")[2])]
     if file in COPIES:
         name, checksum = COPIES[file]
-        url = f"{os.environ.get('HF_ENDPOINT') or HUB}/timm/{name}/resolve/main/model.safetensors"
+        hub = (os.environ.get("HF_ENDPOINT") or HUB).rstrip("/")
+        url = f"{hub}/timm/{name}/resolve/main/model.safetensors"
         timeout = float(os.environ.get("HF_HUB_DOWNLOAD_TIMEOUT") or 0)
         sources.append(Source(url, folder() / f"{name}.safetensors", checksum, timeout=timeout))
 

@@ -122,8 +122,9 @@ def build(
     """Return `make(**options)` with `weights` in it. `pretrained=True` means IMAGENET1K_V1."""
     if not (weights := weights or pretrained):
         return make(**options)
-    if isinstance(weights, str | Path) and "." in str(weights) and Path(weights).is_file():
-        state = _read(Path(weights))
+    named = str(weights) in published.__members__
+    if not named and isinstance(weights, str | Path) and Path(weights).expanduser().is_file():
+        state = _read(Path(weights).expanduser())
     else:
         weights = published.verify("IMAGENET1K_V1" if weights is True else weights)
         if (classes := options.get("num_classes", 1000)) != 1000:

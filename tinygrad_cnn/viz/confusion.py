@@ -1,0 +1,79 @@
+"""Which classes a classifier takes for which."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tinygrad_cnn import tensors as T
+from tinygrad_cnn.engine.formulas.text import legible
+from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.kernels.arrays import Array
+from tinygrad_cnn.tensors.devices import on_host
+from tinygrad_cnn.viz.picture import Picture
+from tinygrad_cnn.viz.rendering import new_figure
+from tinygrad_cnn.viz.style import printable
+
+MAX_CLASSES = 5000
+NUMBERED, NAMED = 25, 60  # the most classes whose cells show their counts, and that show names
+
+
+@dataclass(frozen=True, eq=False)
+class Confusion(Picture):
+    """`counts[i, j]` samples of class i were taken for class j."""
+
+    counts: Array
+    classes: list[str]
+
+    def _title(self) -> str:
+        right, total = self.counts.trace(), self.counts.sum()
+        return f"{right:,} of {total:,} right ({right / total:.1%})"
+
+    def __repr__(self) -> str:
+        """The score, and the five most common mistakes."""
+        wrong = self.counts - np.diag(self.counts.diagonal())
+        worst = sorted(zip(*wrong.nonzero(), strict=True), key=lambda cell: -wrong[cell])[:5]
+        names = self.classes
+        lines = [f"{names[i]} was taken for {names[j]}: {wrong[i, j]:,}" for i, j in worst]
+        return legible("\n".join([self._title(), *lines]))
+
+    def figure(self) -> Any:
+        """A Matplotlib figure. A cell's colour is its share of the row, so small classes show."""
+        count = len(self.classes)
+        shares = self.counts / np.maximum(self.counts.sum(axis=1, keepdims=True), 1)
+        side = min(3 + 0.4 * count, 12) + 0.07 * max(map(len, self.classes))
+        figure = new_figure(figsize=(side, side), layout="constrained")
+        axes = figure.subplots()
+        axes.imshow(shares, "Blues", vmin=0, vmax=1)
+        axes.set(title=self._title(), xlabel="Predicted class", ylabel="True class")
+        if count <= NAMED:
+            slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+            axes.set_xticks(range(count), self.classes, parse_math=False, **slant)
+            axes.set_yticks(range(count), self.classes, parse_math=False)
+        for (i, j), n in np.ndenumerate(self.counts) if count <= NUMBERED else ():
+            ink = "white" if shares[i, j] > 0.55 else "black" if n else "silver"
+            axes.text(j, i, str(n), color=ink, ha="center", va="center", fontsize=9)
+        return figure
+
+
+def confusion_matrix(
+    labels: Any, predictions: Any, classes: Sequence[str] | None = None
+) -> Confusion:
+    """Count the true `labels` against the `predictions`: class numbers of one shape, such as (N,).
+
+    `classes` names them. Print the result for the common mistakes, or save it as a picture.
+    """
+    true, said = (on_host(T.as_tensor(each).array) for each in (labels, predictions))
+    if true.shape != said.shape or not true.size or "f" in (true.dtype.kind, said.dtype.kind):
+        raise InputError(
+            f"confusion_matrix takes class numbers of one shape, but got {true.dtype} {true.shape} "
+            f"and {said.dtype} {said.shape}; for scores, pass scores.argmax(dim=1)"
+        )
+    low, high = int(min(true.min(), said.min())), int(max(true.max(), said.max()))
+    limit = MAX_CLASSES if classes is None else min(len(classes), MAX_CLASSES)
+    if low < 0 or high >= limit:
+        raise InputError(f"confusion_matrix takes classes 0 to {limit - 1}; got {low} to {high}")
+    names = [printable(str(name)) for name in (range(high + 1) if classes is None else classes)]
+    cells = true.astype(np.intp).ravel() * len(names) + said.astype(np.intp).ravel()
+    return Confusion(np.bincount(cells, minlength=len(names) ** 2).reshape(len(names), -1), names)
