@@ -2,6 +2,7 @@
 
 import io
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -98,7 +99,9 @@ Pool2d(3, 2, 1, mode="min"); AvgPool2d(2, divisor_override=3); AvgPool2d(3, 2, 1
 AdaptiveAvgPool2d(1); AdaptiveAvgPool2d((3, 4)); AdaptiveAvgPool2d(12); AdaptiveMaxPool2d((3, 4))
 BatchNorm2d(4, affine=False); BatchNorm2d(4, track_running_stats=False); GroupNorm(2, 4)
 InstanceNorm2d(4); InstanceNorm2d(4, affine=True); LayerNorm((7, 10)); LocalResponseNorm(3)
-Upsample(scale_factor=2); Upsample((5, 13)); Upsample((9, 4), mode="bicubic")
+Upsample(scale_factor=(2, 3)); Upsample((14, 23), mode="bilinear")
+Upsample(scale_factor=2, mode="bilinear", align_corners=True)
+Upsample((5, 13)); Upsample((9, 4), mode="bicubic")
 Upsample(scale_factor=1.5, mode="bilinear"); PixelShuffle(2); Flatten(); Flatten(0, 1)
 ReflectionPad2d((1, 2, 3, 0)); ReplicationPad2d(2); ZeroPad2d((1, -1, 0, 2)); Dropout(); Identity()
 ReLU6(); LeakyReLU(0.2, True); ELU(0.5); SELU(); GELU(); GELU("tanh"); SiLU(); Mish(); PReLU(4)
@@ -113,6 +116,7 @@ x.max(1); x.min(3, keepdim=True); x.topk(2, 1); x.flatten(1).topk(3, largest=Fal
 x.argmax(1); x.argmin(); x.max(); x.amin((2, 3)); x.std(1); x.var((0, 1)); x.norm(dim=2)
 x.prod(1); x.logsumexp(1); x.cumsum(2); (x > 0).sum(1); F.normalize(x); x.mean((2, 3)).squeeze(1)
 x.masked_fill(x < 0, 2.0); tg.where((x >= 0) & ~(x > 1), x, 1 - x); (x != 0) | (x == 1) ^ (x <= 0)
+(x > 0) * (x < 1) + (x < -1); x.view(-1, 2, 2, 7, 10).transpose(1, 2).flatten(1, 2)
 x.clamp(min=0); x.clamp(-1, 0.5); tg.maximum(x, x * x); tg.minimum(x, tg.tensor(0.5).double())
 2**x + x**2; (x.abs() + 1).rsqrt(); x.exp().log() + x.abs().sqrt().log1p(); x.sigmoid().log2()
 x.sin() + x.cos() + x.atan() + x.erf(); x.sign() + x.floor() + x.ceil() + x.round()
@@ -227,6 +231,7 @@ def test_the_batch_is_fixed_unless_asked():
 @pytest.mark.parametrize("opset", [11, 12, 13, 17, 18, 20])
 def test_opsets(opset):
     layers = nn.Conv2d(3, 9, 3), nn.BatchNorm2d(9), nn.ReLU6(), nn.MaxPool2d(2)
+    layers += (nn.Upsample(scale_factor=2),)
     head = nn.Softmax(1), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(9, 8)
     model = nn.Sequential(*layers, *head).eval()
     file = exported(model, tg.randn(1, 3, 8, 8), dynamic_axes=BATCH, opset_version=opset)
@@ -266,6 +271,26 @@ F.max_pool2d(x, 2, return_indices=True); x if x.sum() < 1e9 else -x
 def test_what_no_op_has_recorded_is_refused(formula, axes):
     with pytest.raises(InputError, match="input.* values"):
         exported(eval(f"lambda x: {formula}"), tg.zeros(1, 4, 6, 6), dynamic_axes=axes)
+
+
+def test_a_model_that_counts_its_calls_is_refused():
+    model = Formula(lambda x: x * model.calls.add_(1))
+    model.register_buffer("calls", tg.zeros(1))
+    with pytest.raises(InputError, match="counters"):
+        exported(model, tg.ones(2))
+    assert model.calls == 0
+
+
+def test_the_runs_keep_no_feature_maps():
+    alive = []
+
+    def model(x):
+        first = weakref.ref((x + 1).array)
+        alive.append(first() is not None)
+        return x
+
+    exported(model, tg.ones(2, 3), dynamic_axes=BATCH)
+    assert alive == [False] * 4
 
 
 @pytest.mark.parametrize("formula", ["x + tg.arange(len(x))[:, None]", "tg.stack(list(x))"])

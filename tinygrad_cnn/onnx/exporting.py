@@ -73,7 +73,9 @@ def export(
             given = list(args)
             for name, i in inputs.items():
                 given[i] = _sample(args[i], size if name in batched else 0, run == len(sizes))
-            graphs.append(_graph(model, given, inputs, outputs))
+            graphs.append(
+                _graph(model, given, inputs, outputs, opset_version or writing.OPSETS[-1])
+            )
         graph = merge(graphs, batched[0] if batched else None)
 
     shapes = {}
@@ -82,7 +84,7 @@ def export(
         shapes[runs[0].name] = [
             side[0] if len(set(side)) == 1 else batch if side == sizes else None for side in sides
         ]
-    write_all(f, [writing.encode(graph, shapes, opset_version or writing.OPSETS[-1])])
+    write_all(f, [writing.encode(graph, shapes)])
 
 
 def _names(kind: str, given: Sequence[str] | None, count: int) -> list[str]:
@@ -140,14 +142,16 @@ def _sample(example: Tensor, batch: int, other_values: bool) -> Tensor:
     return T.tensor(array, dtype=example.dtype, device=example.device)
 
 
-def _graph(model: Module, args: list[Any], inputs: dict[str, int], outputs: list[str]) -> Graph:
+def _graph(
+    model: Module, args: list[Any], inputs: dict[str, int], outputs: list[str], opset: int
+) -> Graph:
     """Run the model, and translate the steps that lead to its outputs."""
     recording = Recording(model, {name: args[i] for name, i in inputs.items()}, table.has)
     with observing(recording):
         results = [recording.value(tensor) for tensor in tensors_in(model(*args))]
 
     steps = needed(recording.steps, results)
-    graph, lacking = Graph(recording.inputs), list[str]()
+    graph, lacking = Graph(recording.inputs, opset), list[str]()
     for op, values, result in steps:
         graph.result, graph.names[result] = result, ""
         try:

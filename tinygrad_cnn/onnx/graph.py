@@ -20,8 +20,8 @@ class Node(NamedTuple):
 class Graph:
     """Nodes and constants. Equal runs give equal names; those that users never see start with /."""
 
-    def __init__(self, inputs: list[Value]) -> None:
-        self.inputs = inputs
+    def __init__(self, inputs: list[Value], opset: int) -> None:
+        self.inputs, self.opset = inputs, opset
         self.outputs: list[Value] = []
         self.nodes: list[Node] = []
         self.constants: dict[str, Array] = {}

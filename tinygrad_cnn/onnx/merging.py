@@ -33,9 +33,9 @@ def merge(graphs: Sequence[Graph], batched: str | None) -> Graph:
         if not (batched and _is_linear(runs)):
             user = next(node.kind for node in first.nodes if name in node.inputs)
             raise InputError(
-                f"onnx.export: a {user} gets numbers that no op has computed, and that change with "
-                f"the input's values{or_batch}. Look in the model's forward for item(), numpy(), "
-                "tensor(x), random numbers, pooling indices or arange(len(x))"
+                f"onnx.export: one {user} gets numbers that no op has computed, and that change "
+                f"with the input's values{or_batch}. Look in the model's forward for item(), "
+                "numpy(), tensor(x), random numbers, pooling indices, counters or arange(len(x))"
             )
         varying[name] = runs[1] - runs[0]
     if batched and varying:

@@ -1,9 +1,9 @@
 """One run of a model as a list of steps, in which every value is written only once."""
 
-import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+from weakref import ref
 
 import numpy as np
 
@@ -48,9 +48,10 @@ def written(x: Array, places: Array, values: Array) -> Array:
 
 
 class _Known(NamedTuple):
-    tensor: weakref.ref[Tensor]
-    array: Array  # It is held, so that its id stays its own.
-    memory: Any
+    """The references are weak, so that a recorded run needs no more memory than a plain one."""
+
+    holder: ref[Any]  # a tensor, or its array
+    memory: ref[Any]
     version: int
     value: Value
 
@@ -63,10 +64,12 @@ class Recording(Observer):
     ) -> None:
         self.steps: list[Step] = []
         self.exportable = exportable
-        self.known: dict[int, _Known] = {}  # by the id of a tensor, and by that of its array
+        self.known: dict[int, _Known] = {}  # by the id of its holder
         self.unfinished: tuple[Tensor, Value] | None = None
-        for name, tensor in (*Module.named_parameters(model), *Module.named_buffers(model)):
-            self._bind(tensor, _like(tensor, name=name, array=on_host(tensor.array)))
+        for name, weight in Module.named_parameters(model):
+            self._bind(weight, _like(weight, name=name, array=on_host(weight.array)))
+        for name, tensor in Module.named_buffers(model):  # A forward may change these.
+            self._bind(tensor, _like(tensor, name=name, array=on_host(tensor.array).copy()))
         self.inputs = [
             self._bind(x, _like(x, name=name, varies=True)) for name, x in inputs.items()
         ]
@@ -107,16 +110,16 @@ class Recording(Observer):
         if self.unfinished:
             self._bind(*self.unfinished)
             self.unfinished = None
-        by_array, by_tensor = self.known.get(id(tensor.array)), self.known.get(id(tensor))
-        if by_array and by_array.array is tensor.array:
-            return by_array
-        same = by_tensor and by_tensor.tensor() is tensor and by_tensor.memory is tensor.memory
-        return by_tensor if same else None
+        for holder in (tensor.array, tensor):
+            known = self.known.get(id(holder))
+            if known and known.holder() is holder and known.memory() is tensor.memory:
+                return known
+        return None
 
     def _bind(self, tensor: Tensor, value: Value) -> Value:
         memory = tensor.memory
-        known = _Known(weakref.ref(tensor), tensor.array, memory, memory.version, value)
-        self.known[id(tensor)] = self.known[id(tensor.array)] = known
+        for holder in (tensor.array, tensor):
+            self.known[id(holder)] = _Known(ref(holder), ref(memory), memory.version, value)
         return value
 
 

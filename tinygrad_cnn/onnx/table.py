@@ -28,7 +28,11 @@ class Lacking(Exception):
 
 
 def _elementwise(kind: str) -> Translation:
-    return lambda g, *args: g.add(kind, *(g.cast(arg, g.result.dtype) for arg in args))
+    def translate(g: Graph, *args: Any) -> str:
+        on_masks = {"Mul": "And", "Add": "Or"} if g.result.dtype == bool else {}
+        return g.add(on_masks.get(kind, kind), *(g.cast(arg, g.result.dtype) for arg in args))
+
+    return translate
 
 
 def _comparison(kind: str) -> Translation:
@@ -154,23 +158,43 @@ def _frozen_batch_norm(
     return g.add("BatchNormalization", x, *parts, epsilon=float(eps))
 
 
-def _standardized(g: Graph, x: Any, axes: list[int], eps: float) -> str:
-    centred = g.add("Sub", x, g.add("ReduceMean", x, axes=axes))
-    variance = g.add("ReduceMean", g.add("Mul", centred, centred), axes=axes)
-    return g.add("Div", centred, g.add("Sqrt", g.add("Add", variance, eps)))
-
-
 def _batch_norm(g: Graph, x: Value, weight: Any, bias: Any, mean: Any, var: Any, eps: float) -> str:
-    """`mean` and `var` belong to the example, so the graph computes its own."""
-    y = _standardized(g, x, [0, *range(2, len(x.shape))], eps)
-    for kind, values in (("Mul", weight), ("Add", bias)):
-        if values:
-            y = g.add(kind, y, g.add("Reshape", values, [-1] + [1] * (len(x.shape) - 2)))
-    return y
+    """`mean` and `var` belong to the example, so the graph computes its own, as for one sample."""
+    channels, order = x.shape[1], [1, 0, *range(2, len(x.shape))]
+    scale, shift = weight or g.add("Expand", 1, [channels]), bias or g.add("Expand", 0, [channels])
+    if x.shape[0] == 1 and len(x.shape) > 2:
+        return g.add("InstanceNormalization", x, scale, shift, epsilon=float(eps))
+    rows = g.add("Reshape", g.add("Transpose", x, perm=order), [1, channels, -1])
+    rows = g.add("InstanceNormalization", rows, scale, shift, epsilon=float(eps))
+    return g.add("Transpose", g.add("Reshape", rows, [x.shape[i] for i in order]), perm=order)
+
+
+def _as_resize(taps: Taps) -> tuple[str, str] | None:
+    """The mode and the coordinates of an ONNX Resize that enlarges as `taps` does, if any."""
+    (new, old), steps = taps.shape, np.arange(taps.shape[0])
+    if new <= old:
+        return None
+    if new % old == 0 and np.array_equal(taps.columns, steps * old // new):
+        return ("nearest", "asymmetric") if (taps.weights == 1).all() else None
+    for coordinates, centres in [
+        ("half_pixel", ((steps + 0.5) * old / new - 0.5).clip(0, old - 1)),
+        ("align_corners", steps * (old - 1) / (new - 1)),
+    ]:
+        # Only linear interpolation reads two neighbours and has its centre of mass there.
+        near = (abs(taps.columns - centres[taps.rows]) < 1).all()
+        mass = [np.bincount(taps.rows, taps.weights * taps.columns**n) for n in (0, 1)]
+        if near and np.allclose(mass, [np.ones(new), centres], rtol=0, atol=1e-9):
+            return "linear", coordinates
+    return None
 
 
 def _resample(g: Graph, x: Value, taps: Taps, axis: int) -> str:
-    """Gather each output's inputs along a new axis, weight them, and add them up."""
+    """A Resize, or else: gather each output's inputs along a new axis, weight them, and add up."""
+    is_image = len(x.shape) == 4 and axis >= 2 and x.dtype == np.float32
+    if is_image and g.opset >= 13 and (resize := _as_resize(taps)):
+        settings = {"mode": resize[0], "coordinate_transformation_mode": resize[1]}
+        unused = np.empty(0, np.float32)
+        return g.add("Resize", x, unused, unused, g.result.shape, nearest_mode="floor", **settings)
     turns = np.arange(len(taps.rows)) - taps.starts[taps.rows]
     if not turns.any() and (taps.weights == 1).all():
         return g.add("Gather", x, taps.columns.astype(np.int64), axis=axis)

@@ -20,9 +20,9 @@ def require_onnx() -> Any:
     return onnx
 
 
-def encode(graph: Graph, shapes: dict[str, list[Any]], opset: int) -> bytes:
+def encode(graph: Graph, shapes: dict[str, list[Any]]) -> bytes:
     """`shapes` are the inputs' and outputs', with a name or None for a size that varies."""
-    onnx = require_onnx()
+    onnx, opset = require_onnx(), graph.opset
     helper, element_type = onnx.helper, onnx.helper.np_dtype_to_tensor_dtype
     if (size := sum(array.nbytes for array in graph.constants.values())) > MAX_BYTES:
         raise InputError(f"onnx.export: the weights are {size:,} bytes; the limit is {MAX_BYTES:,}")
