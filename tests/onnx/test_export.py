@@ -231,12 +231,19 @@ def test_the_batch_is_fixed_unless_asked():
 @pytest.mark.parametrize("opset", [11, 12, 13, 17, 18, 20])
 def test_opsets(opset):
     layers = nn.Conv2d(3, 9, 3), nn.BatchNorm2d(9), nn.ReLU6(), nn.MaxPool2d(2)
-    layers += (nn.Upsample(scale_factor=2),)
+    layers += (nn.Upsample(scale_factor=2), Formula(lambda x: x + x.sum(1)[:, None]))
     head = nn.Softmax(1), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(9, 8)
     model = nn.Sequential(*layers, *head).eval()
     file = exported(model, tg.randn(1, 3, 8, 8), dynamic_axes=BATCH, opset_version=opset)
     assert onnx.load_from_string(file).opset_import[0].version == opset
     check(model, file, tg.randn(4, 3, 8, 8))
+
+
+def test_an_opset_that_lacks_an_op():
+    with pytest.raises(
+        InputError, match="opset 10 cannot hold(?s:.*)Round(?s:.*)Try opset_version"
+    ):
+        exported(tg.round, tg.ones(2), opset_version=10)
 
 
 def test_every_op_that_it_lacks_is_named_and_no_file_is_touched(tmp_path):
@@ -306,7 +313,7 @@ def test_what_cannot_follow_the_batch_size_is_refused(formula):
         ({"dynamic_axes": {"input": {0: "batch", 1: "width"}}}, "only the batch"),
         ({"input_names": ["a", "b"]}, "has 1 input"),
         ({"input_names": ["weight"]}, "share the names"),
-        ({"opset_version": 99}, "try opset_version=17"),
+        ({"opset_version": 99}, "must be from 9 to"),
     ],
 )
 def test_bad_options(options, message):

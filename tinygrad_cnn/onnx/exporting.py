@@ -73,9 +73,7 @@ def export(
             given = list(args)
             for name, i in inputs.items():
                 given[i] = _sample(args[i], size if name in batched else 0, run == len(sizes))
-            graphs.append(
-                _graph(model, given, inputs, outputs, opset_version or writing.OPSETS[-1])
-            )
+            graphs.append(_graph(model, given, inputs, outputs, opset_version or writing.OPSET))
         graph = merge(graphs, batched[0] if batched else None)
 
     shapes = {}

@@ -1,5 +1,6 @@
 """An ONNX graph as plain Python values, which can be compared before they become a file."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +34,12 @@ class Graph:
         names = [self.name(value) for value in inputs]
         self.nodes.append(Node(kind, names, f"/{kind}_{len(self.nodes)}", attributes))
         return self.nodes[-1].output
+
+    def along(self, kind: str, x: Any, axes: Sequence[int], **attributes: Any) -> str:
+        """Add a reduction or an Unsqueeze, whose axes became an input in opset 13 or 18."""
+        if self.opset >= (13 if kind in ("ReduceSum", "Unsqueeze") else 18):
+            return self.add(kind, x, axes, **attributes)
+        return self.add(kind, x, axes=axes, **attributes)
 
     def name(self, value: Any) -> str:
         """The name of a Value, of a node's output, or of a new constant.

@@ -57,7 +57,8 @@ def _follow_batch(graph: Graph, slopes: dict[str, Array], batched: str) -> None:
     shapes = {node.inputs[1] for node in body if node.kind == "Reshape"}
     in_graph = {}
     for name, slope in slopes.items():
-        if name in shapes and np.count_nonzero(slope) == 1:  # Reshape works out one size itself.
+        unknown = np.count_nonzero(slope) + np.count_nonzero(graph.constants[name] == -1)
+        if name in shapes and unknown == 1:  # Reshape works out one size itself.
             graph.constants[name] = np.where(slope, -1, graph.constants[name])
         else:
             in_graph[name] = slope

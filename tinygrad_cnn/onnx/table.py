@@ -1,4 +1,4 @@
-"""Each op in ONNX's operators, as they are in opsets 13 to 17.
+"""Each op in ONNX's operators.
 
 A translation takes the graph and the op's own arguments, and returns the name of the result. A size
 that may hold the batch size goes into an input, never an attribute: see `merging.py`.
@@ -57,9 +57,7 @@ def _reduction(kind: str) -> Translation:
         x = g.cast(x, g.result.dtype)
         if not axes:  # ONNX would read that as all axes
             return g.name(x)
-        if kind == "ReduceSum":
-            return g.add(kind, x, axes, keepdims=keepdim)
-        return g.add(kind, x, axes=axes, keepdims=keepdim)
+        return g.along(kind, x, axes, keepdims=keepdim)
 
     return translate
 
@@ -191,7 +189,7 @@ def _as_resize(taps: Taps) -> tuple[str, str] | None:
 def _resample(g: Graph, x: Value, taps: Taps, axis: int) -> str:
     """A Resize, or else: gather each output's inputs along a new axis, weight them, and add up."""
     is_image = len(x.shape) == 4 and axis >= 2 and x.dtype == np.float32
-    if is_image and g.opset >= 13 and (resize := _as_resize(taps)):
+    if is_image and (resize := _as_resize(taps)):
         settings = {"mode": resize[0], "coordinate_transformation_mode": resize[1]}
         unused = np.empty(0, np.float32)
         return g.add("Resize", x, unused, unused, g.result.shape, nearest_mode="floor", **settings)
@@ -204,7 +202,7 @@ def _resample(g: Graph, x: Value, taps: Taps, axis: int) -> str:
     columns[turns, taps.rows], weights[turns, taps.rows] = taps.columns, taps.weights
     weights = weights.reshape(*columns.shape, *[1] * (len(x.shape) - axis - 1))
     terms = g.add("Mul", g.add("Gather", x, columns, axis=axis), weights)
-    return g.add("ReduceSum", terms, [axis], keepdims=False)
+    return g.along("ReduceSum", terms, [axis], keepdims=False)
 
 
 # Moving elements
@@ -239,7 +237,7 @@ def _select(g: Graph, x: Any, ndim: int, pattern: Pattern, arrays: tuple[Value, 
         if item is ...:
             axis += ndim - sum(other is not None and other is not ... for other in pattern)
         elif item is None:
-            x, axis = g.add("Unsqueeze", x, [axis]), axis + 1
+            x, axis = g.along("Unsqueeze", x, [axis]), axis + 1
         elif item is ARRAY:
             x = g.add("Gather", x, g.cast(arrays[0], np.int64), axis=axis)
             axis += len(arrays[0].shape)
@@ -337,7 +335,7 @@ TABLE: dict[str, Translation] = {
     "pad": _pad,
     "cat": lambda g, axis, edges, *parts: g.add("Concat", *parts, axis=axis),
     "stack": lambda g, axis, *parts: g.add(
-        "Concat", *(g.add("Unsqueeze", part, [axis]) for part in parts), axis=axis
+        "Concat", *(g.along("Unsqueeze", part, [axis]) for part in parts), axis=axis
     ),
     "index": lambda g, x, pattern, *arrays: _select(g, x, len(x.shape), pattern, arrays),
     "positions": _positions,

@@ -7,7 +7,7 @@ import numpy as np
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.onnx.graph import Graph, Node
 
-OPSETS = range(13, 18)  # Those that `table.py` is written for. `onnx` converts to others.
+OPSET = 17  # the default version of ONNX's operators
 MAX_BYTES = 2**31 - 2**24  # Protocol buffers end at 2 GiB.
 
 
@@ -23,6 +23,8 @@ def require_onnx() -> Any:
 def encode(graph: Graph, shapes: dict[str, list[Any]]) -> bytes:
     """`shapes` are the inputs' and outputs', with a name or None for a size that varies."""
     onnx, opset = require_onnx(), graph.opset
+    if not 9 <= opset <= (newest := onnx.defs.onnx_opset_version()):
+        raise InputError(f"onnx.export: opset_version must be from 9 to {newest}; got {opset}")
     helper, element_type = onnx.helper, onnx.helper.np_dtype_to_tensor_dtype
     if (size := sum(array.nbytes for array in graph.constants.values())) > MAX_BYTES:
         raise InputError(f"onnx.export: the weights are {size:,} bytes; the limit is {MAX_BYTES:,}")
@@ -42,7 +44,7 @@ def encode(graph: Graph, shapes: dict[str, list[Any]]) -> bytes:
         [declared(value.name, value.dtype, shapes[value.name]) for value in values]
         for values in (graph.inputs, graph.outputs)
     )
-    # The weights pass for inputs until the end, because checking and converting copy the model.
+    # The weights pass for inputs until the end, because the check copies the model.
     weights = {name: array for name, array in graph.constants.items() if array.size > 64}
     stand_ins = [declared(name, array.dtype, array.shape) for name, array in weights.items()]
     small = [
@@ -52,20 +54,15 @@ def encode(graph: Graph, shapes: dict[str, list[Any]]) -> bytes:
     ]
     nodes = [node(step) for step in graph.nodes]
     body = helper.make_graph(nodes, "model", inputs + stand_ins, outputs, small)
-    written_in = helper.make_opsetid("", min(max(opset, OPSETS[0]), OPSETS[-1]))
-    model = helper.make_model(body, opset_imports=[written_in], producer_name="tinygrad_cnn")
+    opsets = [helper.make_opsetid("", opset)]
+    model = helper.make_model(body, opset_imports=opsets, producer_name="tinygrad_cnn")
+    # The oldest format that fits, since runtimes refuse any that is newer than they are.
+    model.ir_version = helper.find_min_ir_version_for(opsets)
     try:
-        if opset not in OPSETS:
-            model = onnx.version_converter.convert_version(model, opset)
-        # The oldest format that fits, since runtimes refuse any that is newer than they are.
-        model.ir_version = max(helper.find_min_ir_version_for(model.opset_import), 4)
         onnx.checker.check_model(model, full_check=True)
-    except (RuntimeError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as why:
-        reason = str(why).rpartition("failed: ")[2].strip()
-        cure = "" if opset in OPSETS else f"; try opset_version={OPSETS[-1]}"
-        raise InputError(
-            f"onnx.export: opset {opset} cannot hold this model ({reason}){cure}"
-        ) from why
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as why:
+        cure = f"\nTry opset_version={OPSET}." if opset < OPSET else ""
+        raise InputError(f"onnx.export: opset {opset} cannot hold this model: {why}{cure}") from why
 
     del model.graph.input[len(inputs) :]
     for name, array in weights.items():
