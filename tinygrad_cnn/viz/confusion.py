@@ -58,7 +58,7 @@ class Confusion(Picture):
 
 
 def confusion_matrix(
-    labels: Any, predictions: Any, classes: Sequence[str] | None = None
+    labels: Any, predictions: Any, classes: Sequence[Any] | None = None
 ) -> Confusion:
     """Count the true `labels` against the `predictions`: class numbers of one shape, such as (N,).
 
@@ -71,9 +71,12 @@ def confusion_matrix(
             f"and {said.dtype} {said.shape}; for scores, pass scores.argmax(dim=1)"
         )
     low, high = int(min(true.min(), said.min())), int(max(true.max(), said.max()))
-    limit = MAX_CLASSES if classes is None else min(len(classes), MAX_CLASSES)
-    if low < 0 or high >= limit:
-        raise InputError(f"confusion_matrix takes classes 0 to {limit - 1}; got {low} to {high}")
-    names = [printable(str(name)) for name in (range(high + 1) if classes is None else classes)]
-    cells = true.astype(np.intp).ravel() * len(names) + said.astype(np.intp).ravel()
-    return Confusion(np.bincount(cells, minlength=len(names) ** 2).reshape(len(names), -1), names)
+    count = high + 1 if classes is None else len(classes)
+    if low < 0 or high >= count or count > MAX_CLASSES:
+        raise InputError(
+            f"confusion_matrix takes up to {MAX_CLASSES:,} classes, numbered from 0, but got the "
+            f"numbers {low} to {high} for {count:,} classes"
+        )
+    names = [printable(str(name)) for name in (range(count) if classes is None else classes)]
+    cells = true.astype(np.intp).ravel() * count + said.astype(np.intp).ravel()
+    return Confusion(np.bincount(cells, minlength=count**2).reshape(count, count), names)
