@@ -71,6 +71,7 @@ setup(
     extras_require={
         "viz": ["matplotlib>=3.8.4", *where_built("pygraphviz>=2.0", PYGRAPHVIZ)],
         "tensorboard": ["tensorboardX>=2.6.5"],
+        "onnx": ["onnx>=1.17"],
         "mpi": ["mpi4py>=4.1", "threadpoolctl>=3.5"],
         # pip takes these two for different packages, and would write one over the other.
         "cuda12": ["cupy-cuda12x>=14"],

@@ -9,13 +9,14 @@ from pathlib import Path
 
 import tinygrad_cnn as torch
 from tinygrad_cnn import viz
-from tinygrad_cnn.vision.models import ResNet
+from tinygrad_cnn.vision.models import BasicBlock, ResNet
 
 RUNS = 3
 
 
 def residual_network() -> Callable[[], None]:
-    model, images = ResNet([6, 6, 6, 6], 10), torch.randn(4, 3, 64, 64)  # 2 · 24 + 2 layers
+    model = ResNet(BasicBlock, [6, 6, 6, 6], 10)  # 2 · 24 + 2 layers
+    images = torch.randn(4, 3, 64, 64)
     return lambda: model(images).square().mean().backward()
 
 

@@ -34,7 +34,17 @@ from tinygrad_cnn.tensors import *
 from tinygrad_cnn.tensors import generator as random
 
 if TYPE_CHECKING:  # at run time these load on first use, below
-    from tinygrad_cnn import distributed, distributions, nn, optim, testing, utils, vision, viz
+    from tinygrad_cnn import (
+        distributed,
+        distributions,
+        nn,
+        onnx,
+        optim,
+        testing,
+        utils,
+        vision,
+        viz,
+    )
     from tinygrad_cnn.launcher.imports import use_as_torch
     from tinygrad_cnn.serialization import load, save
 
@@ -46,11 +56,14 @@ __all__ = [
     "BoolTensor", "ByteTensor", "DoubleTensor", "FloatTensor", "IntTensor", "LongTensor",
     "accelerator", "autograd", "backends", "col2im", "cuda", "distributed", "distributions", "e",
     "enable_grad", "get_num_threads", "im2col", "inf", "inference_mode", "is_grad_enabled",
-    "linalg", "load", "mps", "nan", "nn", "no_grad", "optim", "pi", "random", "save",
+    "linalg", "load", "mps", "nan", "nn", "no_grad", "onnx", "optim", "pi", "random", "save",
     "set_grad_enabled", "set_num_threads", "svd", "testing", "use_as_torch",
     "use_deterministic_algorithms", "utils", "version", "vision", "viz", "xpu",
 ]  # fmt: skip
 __all__ += tensors.__all__
+_SUBPACKAGES = (
+    "distributed", "distributions", "nn", "onnx", "optim", "testing", "utils", "vision", "viz",
+)  # fmt: skip
 
 # So that `import tinygrad_cnn.backends.cudnn as cudnn` and the like find their way to `compat`.
 for _name, _shim in {
@@ -65,7 +78,7 @@ for _name, _shim in {
 
 def _loaded(name: str) -> Any:
     """Load a subpackage on first use."""
-    if name in ("nn", "optim", "utils", "vision", "viz", "distributed", "distributions", "testing"):
+    if name in _SUBPACKAGES:
         return importlib.import_module(f"{__name__}.{name}")
     if name in ("save", "load"):
         return getattr(importlib.import_module(f"{__name__}.serialization"), name)

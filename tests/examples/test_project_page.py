@@ -45,3 +45,8 @@ def test_fine_tuning_and_export(run):
 def test_style_transfer(run):
     made = run(2, "photo.jpg", "painting.jpg")
     assert Path("styled.png").exists() and not made.image.equal(made.photo)
+
+
+def test_segmentation(run):
+    made = run(1, *(name for i in "123" for name in (f"images/{i}.jpg", f"masks/{i}.png")))
+    assert made.counts.sum() == 128**2 and made.counts.sum(axis=1).all()

@@ -51,7 +51,7 @@ def test_moved_modules_hold_what_pytorchs_do(folder):
     names = """no_grad Variable Categorical kl_divergence Multinomial Normal
     Flatten Unfold InstanceNorm2d ZeroPad2d PixelShuffle Embedding
     Upsample clip_grad_norm_ Adadelta Adagrad AdamW RMSprop manual_seed RemovableHandle
-    VisionDataset BasicBlock Compose resize"""
+    VisionDataset Compose resize"""
     pairs = zip(MOVED, names.split(), strict=True)
     passes(folder, "\n".join(f"from {module} import {name}" for module, name in pairs))
 

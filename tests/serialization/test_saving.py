@@ -271,7 +271,7 @@ def test_half_precision_from_other_programs_is_widened(dtype, body):
     [
         (b"", "nothing in it"),
         (b"<!DOCTYPE html><html>", "web page"),
-        (b"\x80\x02\x8a\nl\xfc\x9cF\xf9 j", "before version 1.6"),
+        (b"\x80\x04]\x94.", "bare pickle"),
         (FIRST_VERSION.read_bytes()[:-1], "promises .* bytes, but it has"),
         (file_with(entry("F32", 2, 4), bytes(4)), "does not fit"),
         (file_with(entry("F32", -1, -4)), "has the shape"),

@@ -145,7 +145,8 @@ def test_resnet_calls_forward_impl():
         def _forward_impl(self, x):
             return self.conv1(x)
 
-    np.testing.assert_equal(Stem([1] * 4)(tg.ones(1, 3, 4, 4)).shape, (1, 64, 2, 2))
+    model = Stem(models.BasicBlock, [1] * 4)
+    np.testing.assert_equal(model(tg.ones(1, 3, 4, 4)).shape, (1, 64, 2, 2))
 
 
 @pytest.mark.parametrize(
@@ -157,7 +158,6 @@ def test_resnet_calls_forward_impl():
         (datasets.MNIST, "_check_exists"),
         (datasets.CIFAR10, "_check_integrity"),
         (datasets.CIFAR10, "url"),
-        (models.ResNet, "_make_layer"),
         (DataLoader, "_get_iterator"),
     ],
 )

@@ -34,7 +34,6 @@ MOVED = {
     "torch.random": "tensors.generator",
     "torch.utils.hooks": "tensors.gradients",
     "torchvision.datasets.vision": "vision.datasets.base",
-    "torchvision.models.resnet": "vision.models",
     "torchvision.transforms.transforms": "vision.transforms",
     "torchvision.transforms.v2.functional": "vision.transforms.functional",
 }
@@ -90,7 +89,7 @@ def _install() -> bool:
     sys.meta_path.insert(0, _Aliases())
     sys.modules.update({root: importlib.import_module(ours) for root, ours in ROOTS.items()})
     for name in MOVED:  # Make them attributes of their parents, unless that would load Pillow.
-        if name.startswith(("torch.", "torchvision.models.")):
+        if name.startswith("torch."):
             importlib.import_module(name)
     torch_names.add(sys.modules["torch"], sys.modules["torchvision"])
     _pass_on_to_workers()

@@ -156,15 +156,24 @@ def _frozen_batch_norm(
     return g.add("BatchNormalization", x, *parts, epsilon=float(eps))
 
 
-def _batch_norm(g: Graph, x: Value, weight: Any, bias: Any, mean: Any, var: Any, eps: float) -> str:
-    """`mean` and `var` belong to the example, so the graph computes its own, as for one sample."""
-    channels, order = x.shape[1], [1, 0, *range(2, len(x.shape))]
-    scale, shift = weight or g.add("Expand", 1, [channels]), bias or g.add("Expand", 0, [channels])
-    if x.shape[0] == 1 and len(x.shape) > 2:
-        return g.add("InstanceNormalization", x, scale, shift, epsilon=float(eps))
-    rows = g.add("Reshape", g.add("Transpose", x, perm=order), [1, channels, -1])
-    rows = g.add("InstanceNormalization", rows, scale, shift, epsilon=float(eps))
-    return g.add("Transpose", g.add("Reshape", rows, [x.shape[i] for i in order]), perm=order)
+def _instance_norm(g: Graph, x: Value, weight: Any, bias: Any, *rest: Any) -> str:
+    _mean, _var, eps, _grouping = rest
+    scale, shift = weight or np.ones(x.shape[1], x.dtype), bias or np.zeros(x.shape[1], x.dtype)
+    return g.add("InstanceNormalization", x, scale, shift, epsilon=eps)
+
+
+def _norm(g: Graph, x: Value, weight: Any, bias: Any, *rest: Any) -> str:
+    """The mean and the variance belong to the example, so the graph computes its own."""
+    _mean, _var, eps, (view, statistics, affine) = rest
+    axes = [axis for axis, size in enumerate(statistics) if size == 1]
+    y = g.add("Reshape", x, view)
+    y = g.add("Sub", y, g.along("ReduceMean", y, axes))
+    variance = g.along("ReduceMean", g.add("Mul", y, y), axes)
+    y = g.add("Div", y, g.add("Sqrt", g.add("Add", variance, eps)))
+    for kind, values in (("Mul", weight), ("Add", bias)):
+        if values:
+            y = g.add(kind, y, g.add("Reshape", values, affine))
+    return g.add("Reshape", y, x.shape)
 
 
 def _as_resize(taps: Taps) -> tuple[str, str] | None:
@@ -311,7 +320,8 @@ TABLE: dict[str, Translation] = {
     "min_pool2d": _min_pool2d,
     "avg_pool2d": _avg_pool2d,
     "frozen_batch_norm": _frozen_batch_norm,
-    "batch_norm": _batch_norm,
+    **dict.fromkeys(["batch_norm", "group_norm", "layer_norm"], _norm),
+    "instance_norm": _instance_norm,
     "resample": _resample,
     "linear": lambda g, x, w, bias: g.add("Gemm", x, w, *([bias] if bias else []), transB=1),
     "matmul": _elementwise("MatMul"),

@@ -52,6 +52,15 @@ def place_at(x: Array, shape: Shape, pattern: Pattern, *arrays: Array) -> Array:
     return scatter(x, shape, positions)
 
 
+@op()
+def positions(index: Array, shape: Shape, axis: int) -> Array:
+    """The elements that `index` picks along `axis`, counted through `shape` in C order."""
+    xp = array_module(index)
+    steps = [math.prod(shape[i + 1 :]) for i in range(len(shape))]
+    grid = xp.ix_(*(xp.arange(n) * step for n, step in zip(index.shape, steps, strict=True)))
+    return index.astype(np.int64) * steps[axis] + sum(grid[:axis] + grid[axis + 1 :])
+
+
 @op(x=lambda g, x_shape, positions: scatter(g, x_shape, positions))
 def gather(x: Array, positions: Array) -> Array:
     """The elements at `positions`, which count through `x` in C order."""

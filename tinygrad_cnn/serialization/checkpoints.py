@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, BinaryIO
 
 from tinygrad_cnn.errors import InputError
-from tinygrad_cnn.serialization import flat, for_pytorch, pytorch, structure
+from tinygrad_cnn.serialization import before_zip, flat, for_pytorch, pytorch, structure
 from tinygrad_cnn.serialization.files import FilePath, reading, write_all
 from tinygrad_cnn.serialization.storage import SAVE_AGAIN, Placer, check_size
 from tinygrad_cnn.tensors import Tensor, devices
@@ -74,11 +74,10 @@ def _reader_for(start: bytes) -> Callable[[BinaryIO, int, Placer], Any]:
         return pytorch.decode
     if not start:
         raise InputError("there is nothing in it; for a buffer just written, call seek(0) first")
+    if start.startswith(before_zip.MAGIC):
+        return before_zip.decode
     if start.startswith(PICKLE_MAGIC):
-        raise InputError(
-            "it is a bare pickle, as PyTorch wrote before version 1.6; load it in PyTorch and "
-            "save its tensors again with torch.save"
-        )
+        raise InputError("it is a bare pickle, not a checkpoint; use pickle.load if you trust it")
     raise InputError(
         f"it is neither safetensors nor a PyTorch checkpoint (it starts with {start!r}); "
         "check that it is the real file, and not a web page or a Git LFS pointer"

@@ -41,6 +41,13 @@ class _Array:
         self.value = _from_buffer(data, dtype.value, shape, "F" if fortran else "C")
 
 
+class _OldParameter(_Array):
+    """Stands for a parameter as PyTorch saved it in 2017. It gives a plain tensor."""
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.value = state[0]
+
+
 def _from_buffer(data: bytes, dtype: np.dtype, shape: tuple[int, ...], order: Any) -> np.ndarray:
     array = np.frombuffer(data, dtype).reshape(shape, order=order)
     return array.astype(array.dtype.newbyteorder("=").str)
@@ -79,6 +86,7 @@ PLAIN_DATA: dict[str, Any] = {
 # A pickle makes these with `__new__`, which needs a real class. Each use gets a fresh subclass.
 CLASSES: dict[str, type] = {
     "argparse.Namespace": _Namespace,
+    "torch.nn.parameter.Parameter": _OldParameter,
     "torch.torch_version.TorchVersion": _Text,
 }
 OTHER_SPELLINGS = {

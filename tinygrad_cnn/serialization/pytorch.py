@@ -3,6 +3,7 @@
 import json
 import zipfile
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -43,10 +44,12 @@ def decode(file: BinaryIO, size: int, place: Placer) -> Any:
         check_size(sum(member.file_size for member in archive.infolist()))
         if sum(member.compress_size for member in archive.infolist()) > size:
             raise InputError(f"it claims more data than its {size:,} bytes; {SAVE_AGAIN}")
-        return _Checkpoint(archive, place).load()
+        return Checkpoint(archive, place).load()
 
 
-class _Checkpoint:
+class Checkpoint:
+    """Puts the pickle and the storages together."""
+
     def __init__(self, archive: zipfile.ZipFile, place: Placer) -> None:
         self.archive, self.place = archive, place
         # Everything lies in one folder, which is named after the file as it was first saved.
@@ -75,6 +78,7 @@ class _Checkpoint:
             "torch.bfloat16": T.float32,
             "torch.Size": T.Size,
             "torch.device": T.device,
+            "torch._utils._rebuild_tensor": partial(self._tensor, requires_grad=False, hooks=None),
             "torch._utils._rebuild_tensor_v2": self._tensor,
             "torch.Tensor": None,
             "torch._utils._rebuild_tensor_v3": self._unsigned_tensor,

@@ -17,6 +17,8 @@ from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.tensors import devices
 
+PIECE = 2**16  # Words are drawn this many at a time, so that they stay in the cache.
+
 
 class Stream:
     """Random numbers as arrays. They are always drawn on the CPU, whatever the `device`."""
@@ -62,9 +64,11 @@ class Stream:
     def uniform(self, count: int, dtype: Any) -> Array:
         """`count` numbers in [0, 1), with as many random digits as `dtype` holds."""
         digits = np.finfo(dtype).nmant + 1
-        words = self.bits(count, wide=digits > 32)
-        words &= (1 << digits) - 1
-        values = words.view(np.int64).astype(dtype)
+        values = np.empty(count, dtype)
+        for start in range(0, count, PIECE):
+            words = self.bits(min(PIECE, count - start), wide=digits > 32)
+            words &= (1 << digits) - 1
+            values[start : start + PIECE] = words.view(np.int64)
         values *= 2.0**-digits
         return values
 

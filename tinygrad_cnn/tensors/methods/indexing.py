@@ -1,6 +1,5 @@
 """Reading and writing the elements that index tensors or masks choose."""
 
-import math
 import operator
 from typing import Any, Self
 
@@ -25,7 +24,7 @@ class Indexing(Slicing[TensorT]):
 
     def _along(self, axis: int, index: TensorT) -> TensorT:
         """`gather`, for positions that are known to be valid."""
-        return indexing.gather(self, _positions(self, axis, index))
+        return indexing.gather(self, indexing.positions(index, self.array.shape, axis))
 
     def scatter_(self, dim: int, index: TensorT, src: Any = None, *, value: Any = None) -> Self:
         """For dim=1, x[i, index[i, j]] = src[i, j]. `src` may be one number."""
@@ -41,7 +40,8 @@ class Indexing(Slicing[TensorT]):
     def scatter_add(self, dim: int, index: TensorT, src: TensorT) -> TensorT:
         """A copy after, for dim=1, x[i, index[i, j]] += src[i, j]."""
         target, index = _at_least_1d(self), _at_least_1d(index)
-        positions = _positions(target, _grid_axis("scatter_add", target, dim, index), index)
+        axis = _grid_axis("scatter_add", target, dim, index)
+        positions = indexing.positions(index, target.array.shape, axis)
         return self.add(
             indexing.scatter(_cropped(src, index, self.dtype), self.array.shape, positions)
         )
@@ -106,15 +106,6 @@ def _coordinates(index: Any, axis: int) -> list[Any]:
         index if i == axis else index._wrap(arange(size).reshape((-1,) + (1,) * (last - i)))
         for i, size in enumerate(index.array.shape)
     ]
-
-
-def _positions(input: Any, axis: int, index: Any) -> Any:
-    """The same elements, counted through `input` in C order."""
-    steps = [math.prod(input.array.shape[i + 1 :]) for i in range(input.ndim)]
-    offsets = [c.long().array * n for c, n in zip(_coordinates(index, axis), steps, strict=True)]
-    positions = offsets.pop(axis)
-    positions += sum(offsets)
-    return index._wrap(positions)
 
 
 def _checked_axis(name: str, input: Any, dim: int, index: Any, ndim: int) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tinygrad_cnn.engine import Op
 from tinygrad_cnn.errors import InputError
-from tinygrad_cnn.ops import discrete, reductions
+from tinygrad_cnn.ops import discrete, reductions, shapes
 from tinygrad_cnn.tensors import dtypes
 from tinygrad_cnn.tensors.arguments import Dims, axes_of, axis_of, numpy_spellings
 from tinygrad_cnn.tensors.methods.indexing import Indexing
@@ -29,7 +29,7 @@ class Ordering(Indexing[TensorT]):
         axis = axis_of(dim or 0, self.ndim)
         if dim is not None and self.ndim:
             return op(self, axis, keepdim).long()  # NumPy gives int32 on 32-bit systems
-        flat = op(self._wrap(self.array.ravel()), 0, False).long()
+        flat = op(shapes.reshape(self, (self.array.size,)), 0, False).long()
         return flat.reshape((1,) * self.ndim) if keepdim else flat
 
     @numpy_spellings
