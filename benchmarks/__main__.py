@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.util
+import platform
 from pathlib import Path
 
 from benchmarks import report
@@ -35,6 +36,11 @@ def main() -> None:
         print(f"Left out: {problem}.")
         groups.remove("script")
 
+    if "families_avx2" in groups and platform.machine().lower() not in ("x86_64", "amd64"):
+        if args.groups or args.write:
+            parser.error("the families_avx2 group needs an x86 processor")
+        groups.remove("families_avx2")
+
     print(report.machine())
     options, results = Options(args.rounds, args.only, args.data), {}
     for group in groups:
@@ -43,6 +49,8 @@ def main() -> None:
             print(f"\n{report.table(group, rows)}", flush=True)
     if not results:
         parser.error(f"no row is named with {' or '.join(args.only)}")
+    if results.keys() >= report.FAMILIES.keys():
+        print(f"\n{report.family_table(results)}")
     if "sweep" in results:
         print(f"\n{report.sweep_summary(results['sweep'])}")
     if args.write:

@@ -25,6 +25,15 @@ OURS = {"BENCHMARK_LIBRARY": "tinygrad_cnn"}
 PYTORCH = {"BENCHMARK_LIBRARY": "torch"}
 OUR_DEFINITIONS = OURS | {"TINYGRAD_CNN_KERNELS": "numpy"}
 CHANNELS_LAST = PYTORCH | {"BENCHMARK_CHANNELS_LAST": "1"}
+AVX2 = {  # holds Numba, NumPy, its BLAS and PyTorch to what most laptops have
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
 
 
 class Row(NamedTuple):
@@ -163,7 +172,18 @@ def start_up(options: Options) -> list[Row]:
 
 
 GROUPS = {
-    "train": Group("Training step", 2, partial(timed_steps, "train")),
+    "families": Group("Fourteen families", 2, partial(timed_steps, "families", seconds=0.25)),
+    "families_last": Group(
+        "The same, PyTorch with channels_last",
+        None,
+        partial(timed_steps, "families", seconds=0.25, sides=(OURS, CHANNELS_LAST)),
+    ),
+    "families_avx2": Group(
+        "Fourteen families, both on AVX2",
+        1.6,
+        partial(timed_steps, "families", seconds=0.25, sides=(OURS | AVX2, PYTORCH | AVX2)),
+    ),
+    "train": Group("Training step", 2.5, partial(timed_steps, "train")),
     "channels_last": Group(
         "Training step, PyTorch with channels_last",
         1.4,
@@ -172,6 +192,7 @@ GROUPS = {
     "script": Group("A whole LeNet script", 3, whole_script),
     "varied": Group("Training step, other layers", 1.5, partial(timed_steps, "varied")),
     "inference": Group("Inference at batch 1,000", 1.5, partial(timed_steps, "inference")),
+    "photo": Group("Inference on one 224×224 photo", 1.3, partial(timed_steps, "photo")),
     "other": Group("Small and large work", 1, partial(timed_steps, "other", seconds=0.2)),
     "loading": Group("An epoch of a DataLoader", 1, partial(timed_steps, "loading", seconds=1)),
     "numpy": Group(
@@ -179,7 +200,7 @@ GROUPS = {
         0.5,
         partial(timed_steps, "train", sides=(OUR_DEFINITIONS, PYTORCH)),
     ),
-    "sweep": Group("Every other op", 1, partial(timed_steps, "sweep", seconds=0.015)),
+    "sweep": Group("Every other op", 1.2, partial(timed_steps, "sweep", seconds=0.015)),
     "scaling": Group("Scaling of a training step", None, partial(timed_steps, "scaling")),
     "threads": Group("Threads", None, threads),
     "memory": Group("Resident memory", 1 / 0.75, memory),

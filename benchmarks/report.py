@@ -14,7 +14,8 @@ Results = dict[str, list[Row]]
 
 USER_PAGE, OUR_PAGE = ROOT / "docs" / "performance.md", ROOT / "benchmarks" / "README.md"
 CHART = ROOT / "benchmarks" / "results.png"
-FOR_USERS = ("train", "script", "varied", "inference", "numpy", "memory", "start_up")
+FAMILIES = {"families": "Ratio", "families_last": "channels_last", "families_avx2": "AVX2"}
+FOR_USERS = ("train", "script", "inference", "photo", "loading", "numpy", "memory", "start_up")
 BEGIN, END = "<!-- results: python -m benchmarks --write -->", "<!-- end of results -->"
 BLUE, AMBER, RED = "#2b6cb0", "#d69e2e", "#c53030"
 BEHIND_TEXT = {"color": "white", "pad": 0}
@@ -42,11 +43,29 @@ def table(group: str, rows: list[Row], with_goal: bool = True) -> str:
     title, goal = GROUPS[group].title, GROUPS[group].goal if with_goal else None
     heading = f"{title} (goal: {goal:.3g}×)" if goal else title
     cells = [[heading, "tinygrad_cnn", "PyTorch", "Ratio"]]
-    for row in rows:
-        ratio = "" if row.ratio is None else f"{row.ratio:.2f}×"
-        if row.ratio and row.ratio < (goal or 1):
-            ratio = f"**{ratio}**"
-        cells.append([row.name, _amount(row.ours, row.unit), _amount(row.theirs, row.unit), ratio])
+    return _markdown(cells + [[*_amounts(row), _ratio(row.ratio, goal or 1)] for row in rows])
+
+
+def family_table(results: Results) -> str:
+    """The families' times, and their ratios in each of the three comparisons."""
+    columns = [_ratios(results[group]) for group in FAMILIES]
+    cells = [["Training step with AdamW", "tinygrad_cnn", "PyTorch", *FAMILIES.values()]]
+    for row, *ratios in zip(results["families"], *columns, strict=True):
+        cells.append([*_amounts(row), *map(_ratio, ratios)])
+    for name, summary in ("Geometric mean", statistics.geometric_mean), ("Worst", min):
+        cells.append([name, "", "", *(_ratio(summary(column)) for column in columns)])
+    return _markdown(cells)
+
+
+def _amounts(row: Row) -> list[str]:
+    return [row.name, _amount(row.ours, row.unit), _amount(row.theirs, row.unit)]
+
+
+def _ratio(ratio: float | None, least: float = 1) -> str:
+    return "" if ratio is None else f"{ratio:.2f}×" if ratio >= least else f"**{ratio:.2f}×**"
+
+
+def _markdown(cells: list[list[str]]) -> str:
     first, *rest = (max(map(len, column)) for column in zip(*cells, strict=True))
     cells.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in rest)])
     return "\n".join(
@@ -82,12 +101,17 @@ def _ratios(rows: list[Row]) -> list[float]:
 def write(results: Results) -> None:
     """Replace the results on both pages, and the chart."""
     draw(results, CHART)
-    _replace(USER_PAGE, machine(), *(table(g, results[g], with_goal=False) for g in FOR_USERS))
+    tables = (table(group, results[group], with_goal=False) for group in FOR_USERS)
+    _replace(USER_PAGE, machine(), family_table(results), *tables)
     sweep = sorted(results["sweep"], key=lambda row: row.ratio or 0)
     _replace(
         OUR_PAGE,
         f"![PyTorch's time over this package's, for each row]({CHART.name})",
-        *(table(g, rows) for g, rows in results.items() if g not in (*FOR_USERS, "sweep")),
+        *(
+            table(g, rows)
+            for g, rows in results.items()
+            if g not in (*FAMILIES, *FOR_USERS, "sweep")
+        ),
         sweep_summary(sweep),
         "<details><summary>The whole sweep, worst first</summary>",
         table("sweep", sweep),
@@ -104,7 +128,7 @@ def draw(results: Results, path: Path) -> None:
     """A bar for each row with a goal for its time, from 1× so that a loss points left."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(9, 11), layout="constrained")
+    figure = Figure(figsize=(9, 14), layout="constrained")
     axes = figure.subplots()
     labels: list[str] = []
     for group, rows in results.items():
@@ -113,7 +137,7 @@ def draw(results: Results, path: Path) -> None:
             continue
         labels.append(title)
         top = len(labels)
-        if group == "sweep":
+        if group == "sweep" or group in FAMILIES:
             for size in "small", "large":
                 ratios = _ratios([row for row in rows if row.name.endswith(size)])
                 colours = [_colour(ratio, goal) for ratio in ratios]

@@ -3,9 +3,10 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
-from benchmarks import loading, measure, report, steps, sweep
+from benchmarks import families, loading, measure, report, steps, sweep
 from benchmarks.measure import GROUPS, Row
 from benchmarks.networks import NETWORKS
 from tinygrad_cnn.kernels.dispatch import use_kernels
@@ -17,6 +18,17 @@ def test_a_training_step_lowers_the_loss(name):
         model, images, labels = steps.prepared(name, batch=2)
         step = steps.trainer(model.eval(), lr=1e-3)
         assert step(images, labels) > step(images, labels)
+
+
+@pytest.mark.parametrize("name", families.FAMILIES)
+def test_each_family_gets_the_same_gradients_from_the_fused_kernels(name):
+    size, gradients = families.Size(16, 3, 64 if name in ("AlexNet", "ConvNeXt") else 16), []
+    for kernels in "numpy", "fused":
+        with use_kernels(kernels):
+            model, images, criterion = families.prepared(name, size)
+            criterion(model(images)).backward()
+        gradients.append(np.concatenate([p.grad.numpy().ravel() for p in model.parameters()]))
+    assert np.linalg.norm(gradients[1] - gradients[0]) < 1e-3 * np.linalg.norm(gradients[0])
 
 
 def test_every_op_of_the_sweep_runs_on_small_inputs():
@@ -63,7 +75,7 @@ def test_writing_replaces_the_results_and_keeps_the_prose(tmp_path, monkeypatch,
         assert text.startswith(before) and text.endswith(after)
         assert ("goal" in results) == (name == "OUR_PAGE")
         rows += results.count("**0.50×**")
-    assert rows == len(GROUPS)
+    assert rows == len(GROUPS) + 2 * len(report.FAMILIES)  # those also have a mean and a worst
     assert report.CHART.read_bytes().startswith(b"\x89PNG")
 
 

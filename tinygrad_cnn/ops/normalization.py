@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_cnn.engine import Op, op
+from tinygrad_cnn.engine.op import Operand
 from tinygrad_cnn.engine.sums import expand, sum_to
 from tinygrad_cnn.kernels import normalization as kernels
 from tinygrad_cnn.kernels.arrays import Array, Shape
@@ -24,7 +25,7 @@ class _Normalization(Op):
     def gradient(self, position: int, values: list[Any]) -> Any:
         """The rule for x comes first, and leaves the other two results at the end of `values`."""
         named = dict(zip(self.names, values, strict=False))
-        if position == 0 and type(named["g"]) is np.ndarray:
+        if position == 0 and not isinstance(named["g"], Operand):
             arguments = "g", "x", "weight", "mean", "var", "eps", "grouping"
             values.append(kernels.gradients(*[named[name] for name in arguments]))
         if len(values) > len(self.names):

@@ -228,6 +228,8 @@ REAL_LAYERS = {
     "deep": ((2, 200, 4, 5), 120, Window.of(3, padding=1)),
     "depthwise": ((20, 24, 15, 16), 24, Window.of(3, 2, 1), 24),
     "pointwise": ((9, 40, 12, 11), 50, Window.of(1)),
+    "one_window": ((40, 20, 4, 3), 10, Window.of(3, 10**6)),
+    "one_pixel": ((70, 40, 1, 1), 30, Window.of(3, 2, 1)),
     "sequence": ((5, 6, 1, 2000), 10, Window.of((1, 9), (1, 4))),
 }
 

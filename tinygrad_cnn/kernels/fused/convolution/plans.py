@@ -69,23 +69,21 @@ def plan(
         products, taps = [[(point * pairs, point)] for point in range(algorithm.points)], 1
         transforms = [TRANSFORMS.index(pair) for pair in algorithm.transforms(result)]
     else:
-        down, across, products = _direct(layer.window, backward)
+        down, across, products = _direct(layer.window, target[2:], backward)
         taps, transforms = math.prod(layer.window.kernel), [NONE, NONE]
     (reads, writes), points = zip(down, across, strict=True), len(products)
     positions = [math.ceil(n / side.stride) for n, side in zip(target[2:], writes, strict=True)]
     sites = source[0] * math.prod(positions)
 
-    few = filters <= FEW_FILTERS and not algorithm
-    terms_each = points if algorithm and summing else taps
-    chunk = min(channels, math.ceil(CHUNK / (4 if few else 1) / terms_each))
-    copies = points if algorithm else min(taps, reads[0].stride * reads[1].stride)
     held = filters if points > 1 else 0  # A single product goes straight to the image.
-    size = max(
-        SHORTEST_BAND, BAND_ELEMENTS // (4 if few else 1) // (copies * chunk + points * held)
-    )
+    copies = points if algorithm else min(taps, reads[0].stride * reads[1].stride)
+    each = points if algorithm and summing else taps  # terms that one channel brings
+    shrink = 4 if filters <= FEW_FILTERS and not algorithm else 1
+    chunk = min(channels, math.ceil(CHUNK / shrink / each))
+    size = max(SHORTEST_BAND, BAND_ELEMENTS // shrink // (copies * chunk + points * held))
     square = not algorithm and len(reads[0].offsets) > 1
-    if summing and not few:  # A band of `g` is then read again for every few terms.
-        shallow = channels * terms_each < SHALLOW and not algorithm
+    if summing and shrink == 1:  # A band of `g` is then read again for every few terms.
+        shallow = channels * each < SHALLOW and not algorithm
         size = min(2 * size, SHORTEST_BAND * (8 if shallow else 4 if taps == 1 else 2))
         square = square and not shallow
     if layer.groups == 1:  # The threads need several bands.
@@ -107,14 +105,15 @@ def plan(
     ), algorithm.to_points(backward) if algorithm else None
 
 
-def _direct(window: Window, backward: bool) -> tuple[Axis, Axis, Products]:
+def _direct(window: Window, size: Shape, backward: bool) -> tuple[Axis, Axis, Products]:
     """The steps down and across, and the terms of each phase."""
     axes, taps = [], []
-    for kernel, stride, padding, dilation in zip(*window[:4], strict=True):
-        reach, phases = [i * dilation - padding for i in range(kernel)], stride if backward else 1
+    for kernel, stride, padding, dilation, length in zip(*window[:4], size, strict=True):
+        reach, period = [i * dilation - padding for i in range(kernel)], stride if backward else 1
         reads = Steps(1, [-(x // stride) for x in reach]) if backward else Steps(stride, reach)
-        axes.append((reads, Steps(phases, [*range(phases)])))
-        taps.append([[i for i in range(kernel) if reach[i] % phases == p] for p in range(phases)])
+        phases = [*range(min(period, length))]
+        axes.append((reads, Steps(len(phases), phases)))
+        taps.append([[i for i in range(kernel) if reach[i] % period == p] for p in phases])
     width, both = window.kernel[1], itertools.product(*taps)
     return axes[0], axes[1], [[(i * width + j,) * 2 for i in ys for j in xs] for ys, xs in both]
 
