@@ -125,6 +125,13 @@ x.sin() + x.cos() + x.atan() + x.erf(); x.sign() + x.floor() + x.ceil() + x.roun
 tg.zeros_like(x) + x; tg.cat([x, tg.ones(len(x), 1, 7, 10)], 1); x * tg.arange(10); x
 F.conv1d(x[:, :, 0], tg.ones(2, 4, 3), padding=1); F.max_pool1d(x[:, 0], 3)
 F.embedding(x.argmax(1), tg.eye(4)); F.one_hot(x.argmax(1), 4); x.gather(1, x.argmax(1, True))
+tg.atan2(x, x.flip(1)); tg.atan2(x.round(), x.flip(1).round()); x.fmod(-0.7); (x * 9).long().fmod(4)
+x.trunc() + x.expm1()
+x.div(0.3, rounding_mode="trunc"); (x * 9).int().div(-4, rounding_mode="trunc")
+(x.relu() / x.round()).isfinite(); (x > 1).any(1); x.round().all(3, True); (x > 9).any()
+F.max_pool2d(x.relu(), (2, 3), 2, 1, (2, 1), True, True); F.adaptive_max_pool2d(x, 3, True)
+F.max_pool1d(x[:, 0], 3, return_indices=True); tg.zeros_like(x).scatter(1, x.argmax(1, True), 1.0)
+x[tg.arange(len(x)), x.mean((2, 3)).argmax(1)]; x[tg.tensor([[0], [-1]]), tg.tensor([3, -2, 0])]
 tg.einsum("nchw,ndhw->ncd", x, x); tg.vision.transforms.Normalize([1, 2, 3, 4], [2])(x)
 """
 
@@ -152,6 +159,24 @@ def test_formulas(formula):
     check_dynamic(eval(f"lambda x: {formula}"))
 
 
+@pytest.mark.parametrize("window", [(2, 2, 0), ((3, 2), 2, 1)])
+def test_unpooling_as_in_segnet(window):
+    def model(x):
+        maxima, indices = F.max_pool2d(x, *window, return_indices=True)
+        return F.max_unpool2d(maxima.exp(), indices, *window, output_size=x.shape)
+
+    check_dynamic(model)
+
+
+@pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
+def test_a_spatial_transformer(padding):
+    def model(x):
+        grid = F.affine_grid(x[:, 0, :2, :3], (len(x), 4, 5, 6))
+        return F.grid_sample(x, grid, padding_mode=padding)
+
+    check_dynamic(model)
+
+
 @pytest.mark.parametrize(
     "edit",
     [
@@ -172,7 +197,6 @@ def test_formulas(formula):
         "y.data[:, 0] = 1",
         "y.add_(x.mT.contiguous().mT)",
         "y.unsqueeze_(1)",
-        "y = F.conv2d(x, tg.ones(16, 4, 3, 3)); y.numpy(); y.relu_()",
     ],
 )
 def test_edits_in_place(edit):
@@ -231,7 +255,7 @@ def test_the_batch_is_fixed_unless_asked():
 @pytest.mark.parametrize("opset", [11, 12, 13, 17, 18, 20])
 def test_opsets(opset):
     layers = nn.Conv2d(3, 9, 3), nn.BatchNorm2d(9), nn.ReLU6(), nn.MaxPool2d(2)
-    layers += (nn.Upsample(scale_factor=2), Formula(lambda x: x + x.sum(1)[:, None]))
+    layers += (nn.Upsample(scale_factor=2), Formula(lambda x: (x <= 1) + x.sum(1)[:, None]))
     head = nn.Softmax(1), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(9, 8)
     model = nn.Sequential(*layers, *head).eval()
     file = exported(model, tg.randn(1, 3, 8, 8), dynamic_axes=BATCH, opset_version=opset)
@@ -248,14 +272,14 @@ def test_an_opset_that_lacks_an_op():
 
 def test_every_op_that_it_lacks_is_named_and_no_file_is_touched(tmp_path):
     (path := tmp_path / "old.onnx").write_bytes(b"old")
-    model = Formula(lambda x: F.dropout(tg.linalg.inv(x))[[0], [1]])
-    with pytest.raises(NotImplementedError, match="inverse; dropout; index with several"):
+    model = Formula(lambda x: F.dropout(tg.linalg.inv(x))[None, [0], [1]])
+    with pytest.raises(NotImplementedError, match="inverse; dropout; index with tensors"):
         tg.onnx.export(model, tg.randn(2, 2), path)
     assert path.read_bytes() == b"old"
 
 
 def test_a_lacking_op_does_no_harm_on_constants_or_off_the_path():
-    check_dynamic(lambda x: (x.expm1(), x + tg.ones(10).expm1())[1])
+    check_dynamic(lambda x: (x.median(), x + tg.ones(10).median())[1])
 
 
 def test_a_users_op_is_not_taken_for_ours():
@@ -271,7 +295,8 @@ def test_a_users_op_is_not_taken_for_ours():
     "formula",
     cases("""
 x / x.max().item(); tg.from_numpy(np.sin(x.numpy())); x + tg.randn_like(x); tg.tensor(x.tolist())
-F.max_pool2d(x, 2, return_indices=True); x if x.sum() < 1e9 else -x
+x if x.sum() < 1e9 else -x; x / 255 if x.max().item() > 1 else x; F.one_hot((x > 9).long())
+x if x.numpy().max() < 9 else -x; x if x.max().tolist() < 9 else -x
 """),
 )
 @pytest.mark.parametrize("axes", [None, BATCH])
@@ -300,7 +325,7 @@ def test_the_runs_keep_no_feature_maps():
     assert alive == [False] * 4
 
 
-@pytest.mark.parametrize("formula", ["x + tg.arange(len(x))[:, None]", "tg.stack(list(x))"])
+@pytest.mark.parametrize("formula", ["x + tg.eye(len(x))[:, :1]", "tg.stack(list(x))"])
 def test_what_cannot_follow_the_batch_size_is_refused(formula):
     with pytest.raises(InputError, match="batch size"):
         exported(eval(f"lambda x: {formula}"), tg.randn(1, 4), dynamic_axes=BATCH)

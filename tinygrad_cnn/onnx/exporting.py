@@ -1,7 +1,6 @@
 """`export`: its arguments, and the runs of the model."""
 
 import inspect
-import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -162,10 +161,10 @@ def _graph(
         hint = " Pass training=self.training to F.dropout." if "dropout" in lacking else ""
         names = "; ".join(dict.fromkeys(lacking))
         raise NotImplementedError(f"onnx.export lacks these ops: {names}.{hint}")
-    unused = {step.result for step in recording.steps} - {step.result for step in steps}
-    if any(each.varies and each.dtype == bool and math.prod(each.shape) == 1 for each in unused):
+    if recording.reads_input:
         raise InputError(
-            f"onnx.export: an `if` or `assert` in the model tests the input's values. {ONE_PATH}"
+            "onnx.export: the model reads the input's values, with `if`, `assert`, item(), "
+            f"tolist() or numpy(). {ONE_PATH}"
         )
     for name, value in zip(outputs, results, strict=False):
         graph.nodes.append(Node("Identity", [graph.name(value)], name, {}))

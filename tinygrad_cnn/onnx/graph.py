@@ -10,12 +10,13 @@ from tinygrad_cnn.onnx.recording import Value
 
 
 class Node(NamedTuple):
-    """One ONNX operator, which has one output."""
+    """One ONNX operator, of which one output is used."""
 
     kind: str
     inputs: list[str]
     output: str
     attributes: dict[str, Any]
+    second: bool = False  # whether that is the operator's second output
 
 
 class Graph:
@@ -34,6 +35,12 @@ class Graph:
         names = [self.name(value) for value in inputs]
         self.nodes.append(Node(kind, names, f"/{kind}_{len(self.nodes)}", attributes))
         return self.nodes[-1].output
+
+    def positions(self, kind: str, *inputs: Any, **attributes: Any) -> str:
+        """Add a node that gives values and their positions, and return the positions' name."""
+        name = self.add(kind, *inputs, **attributes)
+        self.nodes[-1] = self.nodes[-1]._replace(second=True)
+        return name
 
     def along(self, kind: str, x: Any, axes: Sequence[int], **attributes: Any) -> str:
         """Add a reduction or an Unsqueeze, whose axes became an input in opset 13 or 18."""
@@ -65,7 +72,15 @@ class Graph:
         if array.ndim and array.size and (array == array.flat[0]).all():
             # As from zeros_like(x). Its shape stands apart, so that it can follow the batch size.
             return self.add("Expand", np.array(array.flat[0]), array.shape)
+        counts = array.dtype == np.int64 and np.array_equal(array.ravel(), np.arange(array.size))
+        if counts and array.size > 1 and self.opset >= 11:  # As from arange(len(x)), likewise.
+            return self.counting(np.array(array.size, np.int64), array.shape)
         return self.name(array)
+
+    def counting(self, size: Any, shape: Any) -> str:
+        """The `size` numbers 0, 1, 2, … in `shape`."""
+        zero, one = np.array(0, np.int64), np.array(1, np.int64)
+        return self.add("Reshape", self.add("Range", zero, size, one), shape)
 
     def cast(self, value: Any, dtype: Any) -> Any:
         """A Value or a number, in `dtype`."""

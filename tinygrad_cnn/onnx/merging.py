@@ -34,8 +34,8 @@ def merge(graphs: Sequence[Graph], batched: str | None) -> Graph:
             user = next(node.kind for node in first.nodes if name in node.inputs)
             raise InputError(
                 f"onnx.export: one {user} gets numbers that no op has computed, and that change "
-                f"with the input's values{or_batch}. Look in the model's forward for item(), "
-                "numpy(), tensor(x), random numbers, pooling indices, counters or arange(len(x))"
+                f"with the input's values{or_batch}. Look in the model's forward for "
+                "tensor(x), random numbers, counters, quantiles, histograms or a mask's count"
             )
         varying[name] = runs[1] - runs[0]
     if batched and varying:

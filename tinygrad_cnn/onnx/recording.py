@@ -64,6 +64,7 @@ class Recording(Observer):
     ) -> None:
         self.steps: list[Step] = []
         self.exportable = exportable
+        self.reads_input = False  # Python or NumPy got values that were computed from an input
         self.known: dict[int, _Known] = {}  # by the id of its holder
         self.unfinished: tuple[Tensor, Value] | None = None
         for name, weight in Module.named_parameters(model):
@@ -89,6 +90,10 @@ class Recording(Observer):
         varies = any(isinstance(value, Value) and value.varies for value in values)
         if varies or self.exportable(op):
             self.steps.append(Step(op, values, self._bind(result, _like(result, varies=varies))))
+
+    def read(self, tensor: Any) -> None:
+        """No graph can follow what happens to the values now."""
+        self.reads_input |= self.value(tensor).varies
 
     def edited(self, tensor: Any, result: Any) -> None:
         """`tensor` now holds `result`. If it is a view, a part of its base does too."""

@@ -77,6 +77,10 @@ def _softmax(kind: str) -> Translation:
     return translate
 
 
+def _argtop(g: Graph, x: Value, axis: int, k: int, largest: bool) -> str:
+    return g.positions("TopK", x, [k], axis=axis, largest=largest)
+
+
 def _same(g: Graph, x: Value) -> str:
     return g.name(x)
 
@@ -85,6 +89,33 @@ def _floor_divide(g: Graph, a: Any, b: Any) -> str:
     if g.result.dtype.kind == "f":
         return g.add("Floor", g.add("Div", a, b))
     return g.add("Div", g.add("Sub", a, g.add("Mod", a, b)), b)  # Div alone rounds towards 0.
+
+
+def _trunc(g: Graph, x: Any) -> str:
+    return g.add("Mul", g.add("Sign", x), g.add("Floor", g.add("Abs", x)))
+
+
+def _trunc_divide(g: Graph, a: Any, b: Any) -> str:
+    quotient = g.add("Div", a, b)
+    return _trunc(g, quotient) if g.result.dtype.kind == "f" else quotient
+
+
+def _atan2(g: Graph, y: Any, x: Any) -> str:
+    """atan(y / x), and half a turn more left of the origin. 1 / v shows the sign of a zero too."""
+    left, below = (g.add("Less", g.add("Add", v, g.add("Reciprocal", v)), 0) for v in (x, y))
+    at_origin = g.add("And", g.add("Equal", x, 0), g.add("Equal", y, 0))
+    slope = g.add("Where", at_origin, 0, g.add("Div", y, x))
+    turn = g.add("Where", left, g.add("Where", below, -math.pi, math.pi), 0)
+    return g.add("Add", g.add("Atan", slope), turn)
+
+
+def _truth(kind: str) -> Translation:
+    def translate(g: Graph, x: Value, axes: tuple[int, ...], keepdim: bool) -> str:
+        ones = g.add("Cast", g.cast(x, bool), to=np.dtype(np.int32))
+        found = g.along(kind, ones, axes, keepdims=keepdim) if axes else ones
+        return g.add("Cast", found, to=np.dtype(bool))
+
+    return translate
 
 
 def _clamp(g: Graph, x: Value, low: float, high: float) -> str:
@@ -120,8 +151,10 @@ def _conv_transpose(
     return g.add("ConvTranspose", x, weight, output_padding=extra, **_sliding(window), **settings)
 
 
-def _padded(g: Graph, x: Value, window: Window, fill: float) -> str:
+def _padded(g: Graph, x: Value, window: Window, fill: float | None = None) -> str:
     """`x` with all the padding that the windows read. Runtimes differ on `ceil_mode`."""
+    if fill is None:  # a value that never wins
+        fill = -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
     ends = np.subtract(window.padded_size(*x.shape[2:]), x.shape[2:]) - window.padding
     return _pad(g, x, [(0, 0), (0, 0), *zip(window.padding, ends, strict=True)], fill)
 
@@ -129,8 +162,16 @@ def _padded(g: Graph, x: Value, window: Window, fill: float) -> str:
 def _max_pool2d(g: Graph, x: Value, window: Window) -> str:
     if not window.ceil_mode and window.dilation == (1, 1):
         return g.add("MaxPool", x, pads=window.padding * 2, **_sliding(window))
-    padded = _padded(g, x, window, -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min)
-    return g.add("MaxPool", padded, dilations=window.dilation, **_sliding(window))
+    return g.add("MaxPool", _padded(g, x, window), dilations=window.dilation, **_sliding(window))
+
+
+def _max_indices(g: Graph, x: Value, window: Window) -> str:
+    """ONNX counts through the whole padded batch, and we count through one image."""
+    padded, (height, width) = _padded(g, x, window), window.padded_size(*x.shape[2:])
+    found = g.positions("MaxPool", padded, dilations=window.dilation, **_sliding(window))
+    row = g.add("Sub", g.add("Mod", g.add("Div", found, width), height), window.padding[0])
+    column = g.add("Sub", g.add("Mod", found, width), window.padding[1])
+    return g.add("Add", g.add("Mul", row, x.shape[3]), column)
 
 
 def _min_pool2d(g: Graph, x: Value, window: Window) -> str:
@@ -218,7 +259,7 @@ def _resample(g: Graph, x: Value, taps: Taps, axis: int) -> str:
 
 
 def _pad(g: Graph, x: Value, widths: Any, value: float) -> str:
-    return g.add("Pad", x, np.array(widths, np.int64).T.ravel(), value)
+    return g.add("Pad", x, np.array(widths, np.int64).T.ravel(), np.array(value, x.dtype))
 
 
 def _transpose(g: Graph, x: Value) -> str:
@@ -234,13 +275,22 @@ def _flat(g: Graph, x: Any) -> str:
     return g.add("Reshape", x, [-1])
 
 
+def _stack(g: Graph, axis: int, *parts: Any) -> str:
+    return g.add("Concat", *(g.along("Unsqueeze", part, [axis]) for part in parts), axis=axis)
+
+
 def _select(g: Graph, x: Any, ndim: int, pattern: Pattern, arrays: tuple[Value, ...]) -> str:
-    """`x[key]`, for integers, slices, None and at most one tensor."""
+    """`x[key]`, for integers, slices, None and one tensor; or for tensors on the first axes."""
     if pattern == (ARRAY,) and arrays[0].dtype == bool and len(arrays[0].shape) == ndim:
         return g.add("Compress", _flat(g, x), _flat(g, arrays[0]), axis=0)
+    masks = any(array.dtype == bool for array in arrays)
+    if len(arrays) > 1 and not masks and pattern == (ARRAY,) * len(arrays):
+        shape = np.broadcast_shapes(*(array.shape for array in arrays))
+        parts = [g.add("Expand", g.cast(array, np.int64), shape) for array in arrays]
+        return g.add("GatherND", x, _stack(g, len(shape), *parts))
     numbers = [item for item in pattern if isinstance(item, int | np.integer)]
-    if arrays and (len(arrays) > 1 or numbers or arrays[0].dtype == bool):
-        raise Lacking("with several tensors, a tensor and a number, or a mask of some axes")
+    if arrays and (len(arrays) > 1 or numbers or masks):
+        raise Lacking("with tensors and slices, a tensor and a number, or a mask of some axes")
     axis = 0
     for item in pattern:
         if item is ...:
@@ -261,8 +311,7 @@ def _select(g: Graph, x: Any, ndim: int, pattern: Pattern, arrays: tuple[Value, 
 
 
 def _places_in(g: Graph, x: Any) -> str:
-    count = g.add("Range", np.array(0, np.int64), g.add("Size", x), np.array(1, np.int64))
-    return g.add("Reshape", count, g.add("Shape", x))
+    return g.counting(g.add("Size", x), g.add("Shape", x))
 
 
 def _positions(g: Graph, index: Value, shape: tuple[int, ...], axis: int) -> str:
@@ -290,18 +339,24 @@ TABLE: dict[str, Translation] = {
     "power": lambda g, x, n: g.add("Mul", x, x) if n == 2 else TABLE["pow"](g, x, n),
     "root": lambda g, x, n: g.add("Sqrt", x) if n == 2 else g.add("Pow", x, 1 / n),
     "rsqrt": lambda g, x: g.add("Reciprocal", g.add("Sqrt", x)),
+    "expm1": lambda g, x: g.add("Sub", g.add("Exp", x), 1),
     "log1p": lambda g, x: g.add("Log", g.add("Add", x, 1)),
     "log2": lambda g, x: g.add("Div", g.add("Log", x), math.log(2)),
     "log10": lambda g, x: g.add("Div", g.add("Log", x), math.log(10)),
     "round": lambda g, x, n: g.add("Div", g.add("Round", g.add("Mul", x, 10**n)), 10**n),
+    "trunc": lambda g, x: _trunc(g, x) if x.dtype.kind == "f" else g.name(x),
+    "atan2": _atan2,
     "floor_divide": _floor_divide,
+    "trunc_divide": _trunc_divide,
+    "fmod": lambda g, a, b: g.add("Mod", a, b, fmod=1),
     "remainder": lambda g, a, b: g.add("Sub", a, g.add("Mul", _floor_divide(g, a, b), b)),
     "clamp": _clamp,
     "where": lambda g, mask, *ab: g.add("Where", mask, *(g.cast(x, g.result.dtype) for x in ab)),
     "eq": _comparison("Equal"),
     "ne": lambda g, a, b: g.add("Not", TABLE["eq"](g, a, b)),
     "lt": _comparison("Less"),
-    "le": _comparison("LessOrEqual"),
+    "le": lambda g, a, b: g.add("Or", TABLE["lt"](g, a, b), TABLE["eq"](g, a, b)),  # for opset 11
+    "isfinite": lambda g, x: g.add("Equal", g.add("Sub", x, x), np.zeros((), x.dtype)),
     **{f"bitwise_{name}": _logical(name.capitalize()) for name in ("and", "or", "xor", "not")},
     # Activations
     "leaky_relu": lambda g, x, leak: g.add("LeakyRelu", x, alpha=float(leak)),
@@ -317,6 +372,7 @@ TABLE: dict[str, Translation] = {
     "conv2d": _conv2d,
     "conv2d_input_grad": _conv_transpose,
     "max_pool2d": _max_pool2d,
+    "max_indices": _max_indices,
     "min_pool2d": _min_pool2d,
     "avg_pool2d": _avg_pool2d,
     "frozen_batch_norm": _frozen_batch_norm,
@@ -328,12 +384,14 @@ TABLE: dict[str, Translation] = {
     # Reductions
     **{name: _reduction(f"Reduce{name.capitalize()}") for name in ("sum", "mean", "max", "min")},
     "prod": _reduction("ReduceProd"),
+    "any": _truth("ReduceMax"),
+    "all": _truth("ReduceMin"),
     "logsumexp": _reduction("ReduceLogSumExp"),
     "cumsum": lambda g, x, axis: g.add("CumSum", x, np.array(axis, np.int64)),
     "argmax": lambda g, x, axis, keepdim: g.add("ArgMax", x, axis=axis, keepdims=keepdim),
     "argmin": lambda g, x, axis, keepdim: g.add("ArgMin", x, axis=axis, keepdims=keepdim),
-    "argtop": lambda g, x, axis, k, largest: g.add("TopK", x, [k], axis=axis, largest=largest),
-    "argsort": lambda g, x, axis, down: TABLE["argtop"](g, x, axis, x.shape[axis], down),
+    "argtop": _argtop,
+    "argsort": lambda g, x, axis, down: _argtop(g, x, axis, x.shape[axis], down),
     # Moving elements
     **dict.fromkeys(["clone", "contiguous", "to_cpu", "to_gpu"], _same),
     "cast": lambda g, x, dtype: g.name(g.cast(x, dtype)),
@@ -344,9 +402,7 @@ TABLE: dict[str, Translation] = {
     "flip": _flip,
     "pad": _pad,
     "cat": lambda g, axis, edges, *parts: g.add("Concat", *parts, axis=axis),
-    "stack": lambda g, axis, *parts: g.add(
-        "Concat", *(g.along("Unsqueeze", part, [axis]) for part in parts), axis=axis
-    ),
+    "stack": _stack,
     "index": lambda g, x, pattern, *arrays: _select(g, x, len(x.shape), pattern, arrays),
     "positions": _positions,
     "gather": lambda g, x, positions: g.add("Gather", _flat(g, x), positions),

@@ -34,7 +34,7 @@ def encode(graph: Graph, shapes: dict[str, list[Any]]) -> bytes:
             key: element_type(value) if isinstance(value, np.dtype) else value
             for key, value in step.attributes.items()
         }
-        unused = [f"{step.output}_values"] if step.kind == "TopK" else []  # before its positions
+        unused = [f"{step.output}_values"] if step.second else []
         return helper.make_node(step.kind, step.inputs, [*unused, step.output], **settings)
 
     def declared(name: str, dtype: Any, shape: Any) -> Any:

@@ -6,8 +6,6 @@ A grid holds (x, y) pairs, from −1 at the image's left or top to 1 at its righ
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn.arguments import one_of, require_float
@@ -79,4 +77,4 @@ def _pixels(points: Tensor, size: int, padding_mode: str, align_corners: bool) -
 
 def _within(pixels: Tensor, size: int) -> Tensor:
     """Whole pixel numbers as integers. NaN and those beyond the padding go to its edge."""
-    return T.wrap(np.fmin(np.fmax(pixels.array, -2), size).astype(np.int64))
+    return pixels.masked_fill(pixels.isnan(), -2).clamp(-2, size).long()
