@@ -16,6 +16,10 @@ NAMES = {**vars(tg), "np": np, "leaf": leaf}
     [
         ("full((1000, 2), 5.).half().sum(0)", [5000, 5000], tg.half),
         ("full((1000, 2), 5.).half().cumsum(0)[-1]", [5000, 5000], tg.half),
+        ("(arange(-20, 20) / 10).histc(10, -0.3, 0.7)", [1, 1, 1, 1, 1, 1, 1, 1, 1, 2], tg.float),
+        ("(arange(11) / 10).histogram(10).hist", [1, 1, 1, 1, 1, 1, 1, 1, 1, 2], tg.float),
+        ("tensor([1e9, 1e9]).histc(3)", [0, 2, 0], tg.float),
+        ("tensor([1, 1 + 1e-7]).histc(3)", [1, 0, 1], tg.float),
         ("sinh(tensor([0, 1, -2]))", [0, 1.1752012, -3.6268604], tg.float),
         ("cosh(tensor([0, 1, -2]))", [1, 1.5430806, 3.7621957], tg.float),
         ("tensor(zeros(4, 5).double()[1].untyped_storage().nbytes())", 160, tg.long),

@@ -5,6 +5,7 @@ from typing import Any, Generic, NamedTuple
 import numpy as np
 
 from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.ops import discrete, reductions
 from tinygrad_cnn.tensors import devices
 from tinygrad_cnn.tensors.arguments import axis_of, numpy_spellings
@@ -27,6 +28,26 @@ class Histogram(NamedTuple, Generic[TensorT]):
 
     hist: TensorT
     bin_edges: TensorT
+
+
+def _span(name: str, values: Array, bins: Any, given: Any, margin: float) -> tuple[Any, Any]:
+    """The ends of equal bins, in the values' dtype. A single point is widened by `margin`."""
+    low, high = given or ((values.min(), values.max()) if values.size else (0, 1))
+    low, high = (values.dtype.type(float(end)) for end in (low, high))
+    if bins < 1 or not -np.inf < low <= high < np.inf:
+        raise InputError(
+            f"{name} needs at least one bin and a finite, rising range, but got {bins} bins "
+            f"from {low} to {high}"
+        )
+    margin = max(margin, abs(np.spacing(low))) if low == high else 0
+    return low - margin, high + margin
+
+
+def _edges(bins: Any, low: Any, high: Any) -> Array:
+    """Equal steps from the nearer end, rounded once. These are PyTorch's edges, to the last bit."""
+    step, n = np.longdouble((high - low) / bins), np.arange(bins + 1)
+    edges = np.where(n < (bins + 1) // 2, low + step * n, high - step * (bins - n))
+    return np.maximum.accumulate(edges.astype(low.dtype))
 
 
 class Statistics(Ordering[TensorT]):
@@ -89,9 +110,11 @@ class Statistics(Ordering[TensorT]):
         values = devices.on_host(self._fractional("histogram").array)
         given: tuple[Any, Any] = bins, weight
         edges, weights = (t.numpy(force=True) if isinstance(t, Ordering) else t for t in given)
+        if isinstance(edges, int | np.integer):
+            edges = _edges(edges, *_span("histogram", values, edges, range, 0.5))
         try:
             with np.errstate(all="ignore"):
-                parts = np.histogram(values, edges, range, density, weights)
+                parts = np.histogram(values, edges, None, density, weights)
         except ValueError as error:
             raise InputError(f"histogram: {error}") from None
         return Histogram(*(self._wrap(np.array(part)).to(self) for part in parts))
@@ -99,7 +122,13 @@ class Statistics(Ordering[TensorT]):
     @in_float32
     def histc(self, bins: int = 100, min: float = 0, max: float = 0) -> TensorT:
         """The counts in equal bins from `min` to `max`; if those are equal, over all the values."""
-        return self.histogram(bins, range=None if min == max else (min, max)).hist
+        values = devices.on_host(self._fractional("histc").array)
+        low, high = _span("histc", values, bins, None if min == max else (min, max), 1)
+        inside = values[(values >= low) & (values <= high)]
+        # PyTorch's order of operations, which decides the bin of a value on an edge.
+        places = (inside - low) * bins / (high - low)
+        counts = np.bincount(np.minimum(places.astype(np.intp), bins - 1), minlength=bins)
+        return self._wrap(counts).to(self)
 
     def bucketize(
         self, boundaries: TensorT, *, out_int32: bool = False, right: bool = False
