@@ -1,5 +1,7 @@
 """A subclass's method is called, or the subclass is refused when it is defined."""
 
+import copy
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -166,3 +168,12 @@ def test_what_would_never_be_called_is_refused(base, name):
         type("Mine", (base,), {name: print})
     with pytest.raises(TypeError, match=name):
         type("Mine", (type("Mixin", (), {name: print}), base), {})
+
+
+def test_a_transform_is_a_layer_too():
+    steps = transforms.ConvertImageDtype(), v2.Normalize([0.5], [0.25]), tg.nn.Flatten(0)
+    model, seen = copy.deepcopy(tg.nn.Sequential(*steps)).to("cpu").eval(), []
+    model[0].register_forward_hook(lambda layer, args, out: seen.append(out.tolist()))
+    assert model(tg.tensor([[[0, 255]]], dtype=tg.uint8)).tolist() == [-2, 2]
+    assert seen == [[[[0, 1]]]] and not model.state_dict()
+    assert "(1): Normalize(mean=[0.5], std=[0.25]" in str(model)

@@ -3,11 +3,12 @@
 import itertools
 import warnings
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
 from tinygrad_cnn.errors import InputError, refuse_overrides
+from tinygrad_cnn.nn import Module
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.vision.pillow import Image
 from tinygrad_cnn.vision.transforms import draws, samples
@@ -17,10 +18,10 @@ Params: TypeAlias = dict[str, Any]
 
 
 @dataclass(eq=False, repr=False)
-class Transform:
+class Transform(Module):
     """Something to call on an image, or on a sample such as (image, label) or (image, mask).
 
-    A subclass defines `forward`, or the steps that it calls.
+    A subclass defines `forward`, or the steps that it calls. It may also be a model's layer.
     """
 
     _transformed_types: ClassVar[Any] = (Tensor, Image.Image)  # Other parts of a sample pass by.
@@ -31,7 +32,15 @@ class Transform:
         private = ("_get_params", "_transform", "_call_kernel", "_needs_transform_list")
         refuse_overrides(cls, *private, cure="define make_params or transform instead")
 
+    def __new__(cls, *args: Any, **options: Any) -> Self:
+        """Start the module here, because a dataclass's `__init__` does not call its parent's."""
+        Module.__init__(transform := super().__new__(cls))
+        return transform
+
     def __call__(self, *inputs: Any, **options: Any) -> Any:
+        """Only hooks see the call: `viz.watch` would take a loader's transform for a model."""
+        if self._hook_table:
+            return super().__call__(*inputs, **options)
         return self.forward(*inputs, **options)
 
     def forward(self, img: Any, *others: Any) -> Any:

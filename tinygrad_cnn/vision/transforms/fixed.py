@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_cnn.errors import InputError
-from tinygrad_cnn.tensors import Tensor
+from tinygrad_cnn.tensors import Tensor, float32
 from tinygrad_cnn.vision import tv_tensors
 from tinygrad_cnn.vision.pillow import Image
 from tinygrad_cnn.vision.transforms import functional as F
@@ -18,8 +18,8 @@ from tinygrad_cnn.vision.transforms.resampling import BILINEAR, Interpolation
 from tinygrad_cnn.vision.transforms.samples import is_plain_tensor
 
 __all__ = [
-    "CenterCrop", "Compose", "Grayscale", "Lambda", "Normalize", "PILToTensor", "Pad", "Resize",
-    "ToPILImage", "ToTensor",
+    "CenterCrop", "Compose", "ConvertImageDtype", "Grayscale", "Lambda", "Normalize", "PILToTensor",
+    "Pad", "Resize", "ToPILImage", "ToTensor",
 ]  # fmt: skip
 
 
@@ -95,6 +95,13 @@ class ToDtype(Transform):
             )
         dtype = self.dtype.get(type(inpt), self.dtype.get("others"))
         return inpt if dtype is None else F.to_dtype(inpt, dtype, self.scale)
+
+
+class ConvertImageDtype(ToDtype):
+    """The first version's name for `ToDtype(dtype, scale=True)`."""
+
+    def __init__(self, dtype: Any = float32) -> None:
+        super().__init__(dtype, scale=True)
 
 
 @dataclass(eq=False, repr=False)
