@@ -106,6 +106,20 @@ def test_confusion_matrix(tmp_path):
     assert viz.confusion_matrix(masks, masks).counts[200, 200] == 1
 
 
+def test_confusion_matrix_leaves_out_ignored_pixels():
+    masks = tg.tensor([[0, 255], [1, 255]], dtype=tg.uint8)
+    said = tg.tensor([[1, 1], [1, 0]])
+    assert viz.confusion_matrix(masks, said, ignore_index=255).counts.tolist() == [[0, 1], [0, 1]]
+    assert str(viz.confusion_matrix([-100], [1], "ab")) == "0 of 0 right (0.0%)"
+    with pytest.raises(InputError, match="number 255 for 2 classes.*ignore_index"):
+        viz.confusion_matrix(masks, said, "ab")
+
+
+def test_confusion_matrix_takes_the_float_labels_of_a_binary_loss():
+    labels, scores = tg.tensor([[0.0], [1.0]]), tg.tensor([[0.7], [0.9]])
+    assert viz.confusion_matrix(labels, scores > 0.5).counts.tolist() == [[0, 1], [0, 1]]
+
+
 @pytest.mark.parametrize("said", [[0.2, 0.9], [0], [0, -1], [0, 2], [[0, 1], [1, 0]]])
 def test_confusion_matrix_takes_only_class_numbers(said):
     with pytest.raises(InputError, match="confusion_matrix takes"):

@@ -28,7 +28,7 @@ class Confusion(Picture):
 
     def _title(self) -> str:
         right, total = self.counts.trace(), self.counts.sum()
-        return f"{right:,} of {total:,} right ({right / total:.1%})"
+        return f"{right:,} of {total:,} right ({right / max(total, 1):.1%})"
 
     def __repr__(self) -> str:
         """The score, and the five most common mistakes."""
@@ -58,25 +58,36 @@ class Confusion(Picture):
 
 
 def confusion_matrix(
-    labels: Any, predictions: Any, classes: Sequence[Any] | None = None
+    labels: Any,
+    predictions: Any,
+    classes: Sequence[Any] | None = None,
+    *,
+    ignore_index: int = -100,
 ) -> Confusion:
     """Count the true `labels` against the `predictions`: class numbers of one shape, such as (N,).
 
     `classes` names them. Print the result for the common mistakes, or save it as a picture.
+    As in `cross_entropy`, what has the label `ignore_index` is left out.
     """
     true, said = (on_host(T.as_tensor(each).array) for each in (labels, predictions))
-    if true.shape != said.shape or not true.size or "f" in (true.dtype.kind, said.dtype.kind):
+    whole = all(
+        x.dtype.kind != "f" or (np.isfinite(x) & (x == x.round())).all() for x in (true, said)
+    )
+    if true.shape != said.shape or not true.size or not whole:
         raise InputError(
             f"confusion_matrix takes class numbers of one shape, but got {true.dtype} {true.shape} "
             f"and {said.dtype} {said.shape}; for scores, pass scores.argmax(dim=1)"
         )
-    low, high = int(min(true.min(), said.min())), int(max(true.max(), said.max()))
+    true, said = (x[true != ignore_index] for x in (true, said))
+    low = int(min(true.min(initial=0), said.min(initial=0)))
+    high = int(max(true.max(initial=0), said.max(initial=0)))
     count = high + 1 if classes is None else len(classes)
     if low < 0 or high >= count or count > MAX_CLASSES:
         raise InputError(
             f"confusion_matrix takes up to {MAX_CLASSES:,} classes, numbered from 0, but got the "
-            f"numbers {low} to {high} for {count:,} classes"
+            f"number {low if low < 0 else high} for {count:,} classes; if it marks pixels with no "
+            "class, pass it as ignore_index"
         )
     names = [printable(str(name)) for name in (range(count) if classes is None else classes)]
-    cells = true.astype(np.intp).ravel() * count + said.astype(np.intp).ravel()
+    cells = true.astype(np.intp) * count + said.astype(np.intp)
     return Confusion(np.bincount(cells, minlength=count**2).reshape(count, count), names)
