@@ -37,6 +37,7 @@ if TYPE_CHECKING:  # at run time these load on first use, below
     from tinygrad_cnn import (
         distributed,
         distributions,
+        hub,
         nn,
         onnx,
         optim,
@@ -55,14 +56,15 @@ version = SimpleNamespace(__version__=__version__, cuda=None, hip=None)  # built
 __all__ = [
     "BoolTensor", "ByteTensor", "DoubleTensor", "FloatTensor", "IntTensor", "LongTensor",
     "accelerator", "autograd", "backends", "col2im", "cuda", "distributed", "distributions", "e",
-    "enable_grad", "get_num_threads", "im2col", "inf", "inference_mode", "is_grad_enabled",
+    "enable_grad", "get_num_threads", "hub", "im2col", "inf", "inference_mode", "is_grad_enabled",
     "linalg", "load", "mps", "nan", "nn", "no_grad", "onnx", "optim", "pi", "random", "save",
     "set_grad_enabled", "set_num_threads", "svd", "testing", "use_as_torch",
     "use_deterministic_algorithms", "utils", "version", "vision", "viz", "xpu",
 ]  # fmt: skip
 __all__ += tensors.__all__
 _SUBPACKAGES = (
-    "distributed", "distributions", "nn", "onnx", "optim", "testing", "utils", "vision", "viz",
+    "distributed", "distributions", "hub", "nn", "onnx", "optim", "testing", "utils", "vision",
+    "viz",
 )  # fmt: skip
 
 # So that `import tinygrad_cnn.backends.cudnn as cudnn` and the like find their way to `compat`.

@@ -98,6 +98,23 @@ def test_the_copy_serves_when_the_first_source_fails(server, answer):
     assert os.listdir(cache.folder()) == ["tiny.tv_in1k.safetensors"]
 
 
+def test_a_checkpoint_from_any_address(server, tmp_path):
+    url = f"{cache.TORCHVISION}{FIRST_NAME}"
+    for wrong in (b"<html>Sign in</html>", FIRST[:-30]):
+        server.files[FIRST_NAME] = wrong
+        with pytest.raises(InputError, match=FIRST_NAME):
+            tg.hub.load_state_dict_from_url(url)
+    server.files[FIRST_NAME] = SECOND
+    with pytest.raises(datasets.DownloadError, match="wrong checksum"):
+        tg.hub.load_state_dict_from_url(url, check_hash=True)
+    assert tg.hub.get_dir() == str(tmp_path / "hub") and not os.listdir(cache.folder())
+
+    server.files[FIRST_NAME], server.requests = FIRST, []
+    for _ in range(2):
+        assert tg.hub.load_state_dict_from_url(url, check_hash=True)["weight"].item() == 1
+    assert tiny(pretrained=True) == 1 and server.requests == [FIRST_NAME]
+
+
 def test_other_weights_never_take_their_place(server):
     tiny("IMAGENET1K_V1")
     del server.files[SECOND_NAME]
