@@ -87,7 +87,7 @@ def main(args: argparse.Namespace) -> None:
     schedule = optim.lr_scheduler.OneCycleLR(optimizer, rates, epochs * len(train_loader))
 
     args.out.mkdir(parents=True, exist_ok=True)
-    path, best = args.out / "folder_cnn.safetensors", None
+    path, best = args.out / "folder_cnn.pth", None
     labels = torch.tensor([label for _, label in held_out])
     for epoch in range(1, epochs + 1):
         model.train()

@@ -34,7 +34,7 @@ def test_training_on_a_folder(tmp_path):
     folder = write_digits(tmp_path / "photos", 250)
     printed = run(EXAMPLES / "train_folder.py", folder, "--out", tmp_path, "--epochs", 4)
     assert re.search(r"Epoch 4: (\d+) of \1 ", printed)
-    assert tg.load(tmp_path / "folder_cnn.safetensors")["classes"] == ["one", "ноль"]
+    assert tg.load(tmp_path / "folder_cnn.pth")["classes"] == ["one", "ноль"]
     with Image.open(tmp_path / "confusion.png") as picture:
         assert min(picture.size) > 300
 
@@ -49,7 +49,7 @@ def test_the_best_epoch_is_kept_and_not_the_last(tmp_path):
     scores = [int(right) for right in re.findall(r"Epoch \d: (\d+) of", printed)]
     [(epoch, right)] = re.findall(r"Best: epoch (\d), with (\d+)", printed)
     assert int(right) == scores[int(epoch) - 1] == max(scores) > scores[-1]
-    counter = tg.load(tmp_path / "folder_cnn.safetensors")["model"]["0.2.num_batches_tracked"]
+    counter = tg.load(tmp_path / "folder_cnn.pth")["model"]["0.2.num_batches_tracked"]
     assert counter == 7 * int(epoch)  # 31 images, in batches of 5
 
 
@@ -64,7 +64,7 @@ def test_fine_tuning_starts_from_the_pretrained_weights(tmp_path, weights, monke
     monkeypatch.setattr(models.cache, "fetch", lambda file, progress: weights)
     folder = write_digits(tmp_path / "photos", 20)
     run(EXAMPLES / "train_folder.py", folder, "--pretrained", "--out", tmp_path, "--epochs", 1)
-    tuned = tg.load(tmp_path / "folder_cnn.safetensors")["model"]
+    tuned = tg.load(tmp_path / "folder_cnn.pth")["model"]
     models.resnet18(num_classes=2).load_state_dict(tuned)
     assert 0 < (tuned["conv1.weight"] - tg.load(weights)["conv1.weight"]).abs().max() < 0.002
 

@@ -239,3 +239,8 @@ def test_seeded_damage_gives_only_clear_errors(torch, part):
             )
             refused += 1
     assert refused > 200
+
+
+def test_an_array_of_names_is_refused_with_its_cure():
+    with pytest.raises(InputError, match=r"numpy.ndarray at \['classes'\].*tolist"):
+        tg.save({"classes": np.array(["cat", "dog"])}, io.BytesIO())

@@ -86,6 +86,11 @@ class _Writer:
             if isinstance(value, cls):
                 return {kind: write(value)}
         where = " at " + "".join(f"[{key!r}]" for key in path) if path else ""
+        if hasattr(value, "tolist"):  # an array of text, say, or one of PyTorch's tensors
+            raise InputError(
+                f"save cannot store the {type(value).__module__}.{type(value).__name__}{where}; "
+                "save tinygrad_cnn.tensor(value) or value.tolist()"
+            )
         cure = "its state_dict()" if hasattr(value, "state_dict") else "plain values instead"
         raise InputError(
             f"save cannot store the {type(value).__name__}{where}, as loading it would run code; "
