@@ -15,7 +15,8 @@ PACKAGE = Path(tg.__file__).parent
 
 # Each may import only those before it.
 ORDER = """errors kernels engine ops tensors compat autograd linalg columns distributed nn optim
-distributions testing utils serialization vision viz onnx launcher __init__ __main__""".split()  # noqa: SIM905
+distributions testing utils serialization vision hub viz onnx launcher __init__
+__main__""".split()  # noqa: SIM905
 
 
 def imported(path):
@@ -60,7 +61,7 @@ def public_things():
     owners += [tg.distributions, tg.testing, tg.utils.checkpoint]
     owners += [tg.utils.data, tg.vision.datasets, tg.vision.transforms, tg.vision.transforms.v2]
     owners += [tg.vision.transforms.functional, tg.vision.io, tg.vision.models, tg.vision.utils]
-    for owner in [*owners, tg.vision.filters, tg.vision.tv_tensors, tg.onnx]:
+    for owner in [*owners, tg.vision.filters, tg.vision.tv_tensors, tg.onnx, tg.hub]:
         for name, thing in inspect.getmembers(owner):
             if not name.startswith("_"):
                 yield f"{owner.__name__}.{name}", thing

@@ -170,3 +170,9 @@ def test_once_differentiable_refuses_a_second_derivative():
     assert slope.item() == 6
     with pytest.raises(RuntimeError, match="once_differentiable"):
         tg.autograd.grad(slope + x, x)
+
+
+def test_gradcheck_is_as_strict_in_fast_mode():
+    x = tg.ones(2, dtype=tg.float64, requires_grad=True)
+    assert tg.autograd.gradcheck(tg.sin, x, fast_mode=True)
+    assert not tg.autograd.gradcheck(lambda x: x * x.data, x, fast_mode=True, raise_exception=False)

@@ -23,6 +23,9 @@ class Observer:
     def edited(self, tensor: Any, result: Any) -> None:
         """An in-place op gave `tensor` the values and the history of `result`."""
 
+    def read(self, tensor: Any) -> None:
+        """`tensor`'s values left the tape, through `item()`, `tolist()`, `numpy()` or an `if`."""
+
     def enter(self, module: Any, args: tuple[Any, ...]) -> None:
         """A Module's forward is about to run."""
 

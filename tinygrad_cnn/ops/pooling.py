@@ -21,6 +21,12 @@ def min_pool2d(x: Array, window: Window) -> tuple[Array, Array]:
     return kernels.min_pool2d(x, window)
 
 
+@op()
+def max_indices(x: Array, window: Window) -> Array:
+    """Where each window's maximum lies in its image, as row · W + column."""
+    return kernels.max_indices(x, window)
+
+
 @op(
     upstream=lambda g, winners, window: from_winners(g, winners, window),
     notation="to_winners({upstream})",

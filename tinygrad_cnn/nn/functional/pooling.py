@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.arrays import Shape
 from tinygrad_cnn.kernels.geometry import Window
-from tinygrad_cnn.kernels.pooling import inside, max_indices
+from tinygrad_cnn.kernels.pooling import inside
 from tinygrad_cnn.nn.arguments import Sizes, as_images, like_input, one_of, sliding_window
 from tinygrad_cnn.ops import pooling as ops
-from tinygrad_cnn.tensors import Tensor, wrap
+from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.tensors.dtypes import require_floating
 
 POOL_MODES = ("max", "avg", "min")
@@ -57,7 +57,7 @@ def max_pool2d(
     output = like_input(ops.max_pool2d(images, window), input, 2)
     if not return_indices:
         return output
-    return output, like_input(wrap(max_indices(images.array, window)), input, 2)
+    return output, like_input(ops.max_indices(images, window), input, 2)
 
 
 def avg_pool2d(

@@ -134,6 +134,7 @@ class Conversion(Facts[TensorT]):
             )
         if self.is_cuda and not force:
             raise TypeError("can't convert a cuda:0 tensor to NumPy; use tensor.cpu() first")
+        self._read()
         return layout.export(self.detach().cpu() if self.is_cuda else self)
 
     def __array__(self, dtype: Any = None, copy: builtins.bool | None = None) -> Array:

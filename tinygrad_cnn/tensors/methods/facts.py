@@ -1,10 +1,11 @@
 """A tensor's shape, dtype and device, and its elements as Python numbers."""
 
 import operator
-from typing import Any, overload
+from typing import Any, Self, overload
 
 import numpy as np
 
+from tinygrad_cnn.engine import mode
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.tensors import devices, dtypes
 from tinygrad_cnn.tensors.arguments import axis_of
@@ -110,11 +111,17 @@ class Facts(State[TensorT]):
                 f"a Tensor with {self.array.size} elements (shape {self.array.shape}) cannot be "
                 "used as one number or truth value; reduce it with sum(), mean(), any() or all()"
             )
-        return self.array.item()
+        return self._read().array.item()
 
     def tolist(self) -> Any:
         """The elements as nested lists of Python numbers."""
-        return self.array.tolist()
+        return self._read().array.tolist()
+
+    def _read(self) -> Self:
+        """Tell the observers that the values leave the tape."""
+        for observer in mode.observers:
+            observer.read(self)
+        return self
 
     def __len__(self) -> int:
         if not self.array.ndim:
