@@ -1,0 +1,1 @@
+"""`viz.check` and `Trace.check`: is this backward right? `autograd/verifying/` does the numbers."""
