@@ -217,9 +217,18 @@ class Comparison:
             self.sure &= ~self.wrong  # a staircase, or a slope that is lost in rounding
             self.wrong[:] = False
         for i in sorted(np.flatnonzero(self.wrong), key=lambda i: -gaps[i]):
-            others = (slopes.at(self.places[i], step)[0] for step in reversed(slopes.steps))
-            reach = max(allowed[i], gaps[i] / 10)
-            agreeing = next((s for s in others if s != 0 and abs(s - said[i]) <= reach), None)
-            if agreeing is None or not np.isfinite(said[i]):
+            if not (
+                np.isfinite(said[i]) and self._cleared(i, said[i], max(allowed[i], gaps[i] / 10))
+            ):
                 return
-            self.right[i], self.wrong[i] = agreeing, False
+
+    def _cleared(self, i: int, said: float, reach: float) -> bool:
+        for step in reversed(self.slopes.steps):
+            slope, error = self.slopes.at(self.places[i], step)
+            agrees = slope != 0 and abs(slope - said) <= reach
+            # In float16 a short step moves nothing, and only a long one finds the tie.
+            hidden_kink = self.right[i] == 0 and slope != 0 and abs(slope - said) <= error
+            if agrees or hidden_kink:
+                self.right[i], self.sure[i], self.wrong[i] = slope, agrees, False
+                return True
+        return False

@@ -3,6 +3,7 @@
 import inspect
 import itertools
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,16 @@ class Pair:
         self._forward, self._backward = forward, backward
         names = argument_names(forward, len(inputs))
         self.given = dict(zip(names, map(_as_array, inputs), strict=True))
+        # Images from np.arange are to be differentiated, but labels must stay integers.
+        arrays = {name: v for name, v in self.given.items() if isinstance(v, np.ndarray)}
+        integers = {name: v for name, v in arrays.items() if v.dtype.kind in "iu"}
+        tries = (itertools.combinations(integers, n) for n in range(len(integers) + 1))
+        for chosen in itertools.chain(*tries) if integers else ():
+            floats = {name: integers[name].astype(np.float64) for name in chosen}
+            with suppress(TypeError, IndexError):
+                self.gradients(floats, random_upstream(self.forward(floats).shape))
+                self.given |= floats
+                break
 
     def _call(self, point: Point) -> tuple[Array, list[Any], list[Any]]:
         """The output, what came with it, and the arguments."""

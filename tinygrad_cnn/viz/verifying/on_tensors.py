@@ -22,12 +22,17 @@ def is_float(value: Any) -> bool:
 
 def check_tensors(function: Any, inputs: Sequence[Any]) -> list[Verdict]:
     """A verdict for each floating-point input, and for each parameter of a layer."""
-    given = dict(zip(argument_names(function, len(inputs)), _as_tensors(inputs), strict=True))
+    values = [T.tensor(value) if isinstance(value, np.ndarray) else value for value in inputs]
+    # Numbers and integer tensors are settings, unless there is nothing else to differentiate.
+    for kind in () if isinstance(function, Module) else (float, Tensor):
+        if not any(map(is_float, values)):
+            values = [T.as_tensor(v, dtype=T.float64) if isinstance(v, kind) else v for v in values]
+    given = dict(zip(argument_names(function, len(inputs)), values, strict=True))
     floats = [name for name, value in given.items() if is_float(value)]
     asked = [name for name in floats if given[name].requires_grad]
-    subject = subject_of(function, given, asked or floats)
-    if not subject.point:
+    if not floats and not isinstance(function, Module):
         raise InputError("check needs a floating-point input: pass tensors or NumPy arrays")
+    subject = subject_of(function, given, asked or floats)
 
     upstream = random_upstream(subject.forward(subject.point).shape)
     skipped = {}
@@ -40,15 +45,6 @@ def check_tensors(function: Any, inputs: Sequence[Any]) -> list[Verdict]:
     return [(judged | skipped)[name] for name in subject.point]
 
 
-def _as_tensors(inputs: Sequence[Any]) -> list[Any]:
-    """Arrays become tensors. Numbers and integer arrays are settings, if there is another input."""
-    values = [T.tensor(v) if isinstance(v, np.ndarray) else v for v in inputs]
-    for kind in float, Tensor:
-        if not any(map(is_float, values)):
-            values = [T.as_tensor(v, dtype=T.float64) if isinstance(v, kind) else v for v in values]
-    return values
-
-
 def subject_of(function: Any, given: dict[str, Any], wanted: list[str]) -> Subject:
     """The call on copies of the `given` arguments, in float64 if `function` can take that."""
     subject = _on_copies(function, given, wanted, T.float64)
@@ -57,22 +53,25 @@ def subject_of(function: Any, given: dict[str, Any], wanted: list[str]) -> Subje
         for name in wanted:
             subject.backward(subject.point, random_upstream(output.shape), name)
     except InputError:  # such as a product with a float32 weight that is not among the arguments
-        return _on_copies(function, given, wanted, None)
+        return _on_copies(function, given, wanted, T.float32)
     return subject
 
 
 def _on_copies(function: Any, given: dict[str, Any], wanted: list[str], dtype: Any) -> Subject:
     leaves = {
-        name: value.detach().to(dtype or value.dtype, copy=True).requires_grad_(name in wanted)
+        name: value.detach().to(dtype, copy=True).requires_grad_(name in wanted)
         for name, value in given.items()
         if is_float(value)
     }
     if isinstance(function, Module):
-        function = copy.deepcopy(function).to(dtype) if dtype else copy.deepcopy(function)
+        function = copy.deepcopy(function).to(dtype)
         leaves |= {name: p for name, p in function.named_parameters() if name not in given}
 
     def run() -> Any:
-        return function(*(leaves[n] if n in leaves else fresh(v) for n, v in given.items()))
+        args = [leaves[name] if name in leaves else fresh(value) for name, value in given.items()]
+        if isinstance(function, Module):  # it may start with ReLU(inplace=True)
+            args = [arg.clone() if is_float(arg) else arg for arg in args]
+        return function(*args)
 
     return on_tape(run, leaves)
 

@@ -1,6 +1,7 @@
 """Checks each step of a trace by itself, on the inputs that it had."""
 
 import inspect
+import linecache
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
@@ -54,18 +55,28 @@ def _check(story: Story, step: Value) -> Finding | None:
     if not wrong:
         return None
 
-    code = owner.backward if step.is_custom else None
-    code = code or step.op.rules[step.op.parameter(names.index(wrong[0].name))].formula
-    code = inspect.unwrap(code).__code__
-    layer = f" in {step.calls[-1].path}" if step.calls and step.calls[-1].path else ""
+    rule = step.op.rules[step.op.parameter(names.index(wrong[0].name))].formula
+    defined = _definition(owner.backward if step.is_custom else rule)
+    layer = f" in layer {step.calls[-1].path}" if step.calls and step.calls[-1].path else ""
     used = f" ({place(step.line)})" if step.line else ""
     arguments = " and ".join(verdict.name for verdict in wrong)
     message = (
-        f"The backward of {step.op_name} ({place((code.co_filename, code.co_firstlineno))}) is "
+        f"The backward of {step.op_name}{defined} is "
         f"wrong for {arguments}. It is used for {story.names[step]}{layer}{used}. "
         + " ".join(map(str, wrong))
     )
     return Finding("wrong_backward", f"wrong backward for {arguments}", message, step)
+
+
+def _definition(function: Any) -> str:
+    """Its `def` or `lambda` line, in brackets."""
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    if code is None:
+        return ""
+    file, number = code.co_filename, code.co_firstlineno
+    while code.co_name != "<lambda>" and linecache.getline(file, number).lstrip().startswith("@"):
+        number += 1
+    return f" ({place((file, number))})"
 
 
 def _argument(step: Value, position: int) -> Any:
