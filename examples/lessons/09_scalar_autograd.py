@@ -8,7 +8,6 @@
 
 # %%
 import inspect
-import math
 
 import numpy as np
 
