@@ -5,8 +5,8 @@
 # million photos, its layers have learnt edges, corners and shapes. These are useful for other
 # images too, so a new task can start from them.
 #
-# This is the one lesson that needs a network: it downloads 45 MB of weights, once. If you have the
-# file already, give its path as `weights`.
+# This is the one lesson that needs the internet: it downloads 45 MB of weights, once. If you have
+# the file already, put its path after `weights=` in the next cell.
 
 # %%
 import copy
