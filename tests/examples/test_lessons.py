@@ -1,4 +1,4 @@
-"""Runs each lesson's notebook, with its exercises unanswered and answered, and checks its claims."""
+"""Runs each lesson's notebook, with and without the answers, and checks what it claims."""
 
 import re
 import runpy

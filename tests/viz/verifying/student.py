@@ -192,6 +192,7 @@ NAMES = [
 ]  # fmt: skip
 
 DX_OF_BN = "dxhat - dxhat.mean(axis=0) - xhat * (dxhat * xhat).mean(axis=0)"
+DX_OF_SOFTMAX = "(dout - (dout * p).sum(axis=1, keepdims=True))"
 OVERLAPS, FACTOR = "overlaps not summed", "constant factor"
 
 # The layer, the right text, the slip, the wrong arguments, and the mistake that is to be named.
@@ -242,7 +243,7 @@ SLIPS = [
     ("avg_pool", "size**2", "size", "x", FACTOR),
     ("avg_pool overlapping", "dx[at] +=", "dx[at] =", "x", OVERLAPS),
     ("softmax", "axis=1", "axis=0", "x", "wrong axis"),
-    ("softmax", "(dout - (dout * p).sum(axis=1, keepdims=True))", "(1 - p) * dout", "x", "missing paths"),
+    ("softmax", DX_OF_SOFTMAX, "(1 - p) * dout", "x", "missing paths"),
     ("softmax", "return p", "return -p", "x", "wrong sign"),
     ("softmax", "dout - (", "dout + (", "x", None),
     ("loss", "dx /= N", "pass", "x", FACTOR),
@@ -257,7 +258,7 @@ SLIPS = [
     ("batchnorm", "/ std", "/ std * len(x)", "x", FACTOR),
     ("batchnorm", "dout * xhat", "dout * x", "gamma", None),
     ("batchnorm fresh", "dout * gamma", "dout", "x", None),
-    ("batchnorm square", "(dout * xhat).sum(axis=0)", "(dout * xhat).sum(1)", "gamma", "wrong axis"),
+    ("batchnorm square", "xhat).sum(axis=0)", "xhat).sum(axis=1)", "gamma", "wrong axis"),
     ("batchnorm", "dx, dgamma, dbeta", "dx, dbeta, dgamma", "gamma beta", "wrong order"),
     ("embedding", "np.add.at(dW, x, dout)", "dW[x] += dout", "W", OVERLAPS),
 ]  # fmt: skip

@@ -29,7 +29,7 @@ class Mistake(NamedTuple):
 
 
 def find_mistake(c: Comparison) -> Mistake | None:
-    """The first mistake that is proved. Where two explain the same numbers, the simpler is first."""
+    """The first mistake that is proved. Where two explain the same numbers, the simpler wins."""
     searches = _plain_faults, _scaled, _wrong_sum, _rearranged, _shifted, _overwritten
     every = (*searches, _wrong_inputs, _wrong_mixing, _not_linear)
     return next((mistake for search in every for mistake in search(c)), None)
@@ -47,8 +47,9 @@ def _repairs(c: Comparison, gradient: Array | None, least: int = 2) -> bool:
 
 
 def _same(a: Array | None, b: Array) -> bool:
-    alike = a is not None and a.size == b.size
-    return alike and bool((np.abs(np.ravel(a) - b.ravel()) <= 1e-4 * peak(b)).all())
+    if a is None or a.size != b.size:
+        return False
+    return bool((np.abs(a.ravel() - b.ravel()) <= 1e-4 * peak(b)).all())
 
 
 def _subsets(ndim: int) -> list[Axes]:

@@ -84,7 +84,7 @@ class Slopes:
             return np.full(self.y.shape, np.nan)
 
     def _roughness(self, step: float) -> tuple[float, Array]:
-        """How far the output strays from a parabola: as a share of its move, and for each term of L.
+        """How far the output strays from a parabola: as a share of its move, and by term of L.
 
         Rounding makes a short step rough, and bends a long one. The path goes to one side only,
         so a kink at the point itself does not count.
@@ -216,7 +216,7 @@ class Comparison:
         if slopes.is_flat and slopes.change(slopes.x + 10 * slopes.direction + 1).any():
             self.sure &= ~self.wrong  # a staircase, or a slope that is lost in rounding
             self.wrong[:] = False
-        for i in sorted(np.flatnonzero(self.wrong), key=lambda i: -gaps[i]):
+        for i in sorted(np.flatnonzero(self.wrong).tolist(), key=lambda i: -gaps[i]):
             if not (
                 np.isfinite(said[i]) and self._cleared(i, said[i], max(allowed[i], gaps[i] / 10))
             ):

@@ -84,6 +84,7 @@ class Pair:
         assert self._backward is not None
         signature = inspect.signature(self._backward)
         dout = upstream.astype(np.float64)
+        calls: list[tuple[tuple[Any, ...], Any]]
         calls = [((dout, *cache), 1)] if cache else [((dout, *args), 1), ((dout,), 1)]
         if upstream.size == 1:  # the backward of a loss may take no upstream gradient
             calls.append((tuple(cache), upstream))
@@ -125,7 +126,7 @@ class Pair:
         """A verdict for each argument that has a gradient, or is a floating-point array."""
         found = self.gradients({}, random_upstream(self.forward({}).shape))
         names = [name for name, position in reading.items() if found[position] is not None]
-        floats = [n for n, value in self.given.items() if getattr(value, "dtype", None) == float]
+        floats = [name for name, value in self.given.items() if _is_floats(value)]
         point = {n: np.array(v, np.float64) for n, v in self.given.items() if n in names + floats}
 
         def backward(point: Point, upstream: Array, name: str) -> Array | None:
@@ -140,10 +141,13 @@ def _is_numbers(value: Any) -> bool:
     return numeric and np.asarray(value).dtype.kind in "fiu"
 
 
+def _is_floats(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind == "f"
+
+
 def _as_array(value: Any) -> Any:
     value = value.numpy(force=True) if isinstance(value, Tensor) else value
-    is_float = isinstance(value, np.ndarray) and value.dtype.kind == "f"
-    return value.astype(np.float64) if is_float else value
+    return value.astype(np.float64) if _is_floats(value) else value
 
 
 def check_arrays(pair: Pair) -> list[Verdict]:

@@ -44,7 +44,7 @@ def blame(story: Story, value: Value) -> str:
 
 @unobserved()
 def _check(story: Story, step: Value) -> Finding | None:
-    owner = step.extra.function if step.is_custom else step.op
+    owner: Any = step.extra.function if step.is_custom else step.op
     if not (step.op and step.node) or owner in (BackwardHook, transfer.to_cpu, transfer.to_gpu):
         return None
     names = argument_names(owner.apply if step.is_custom else owner, len(step.args))
