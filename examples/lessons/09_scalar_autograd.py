@@ -8,6 +8,7 @@
 
 # %%
 import inspect
+import math  # noqa: F401 (for exercise 1)
 
 import numpy as np
 

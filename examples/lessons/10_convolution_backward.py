@@ -101,10 +101,10 @@ def col2im(rows, shape, k, stride, pad):
     "Cut with pad : pad + H, because pad : -pad is empty when pad is 0."
 )
 def check():
-    def windows(x, k, stride, pad):
+    def im2col_forward(x, k, stride, pad):
         return im2col(x, k, k, stride, pad), (x.shape, k, stride, pad)
 
-    pair = windows, lambda dout, cache: col2im(dout, *cache)
+    pair = im2col_forward, lambda dout, cache: col2im(dout, *cache)
     for k, stride, pad in (3, 1, 1), (3, 2, 2), (2, 1, 0):
         case = f"k={k}, stride={stride} and pad={pad}"
         expect_right(viz.check(pair, randn((2, 2, 5, 4)), k, stride, pad), case)
