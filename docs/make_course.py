@@ -91,11 +91,9 @@ def page(source: Path, outputs: dict[int, str]) -> str:
             parts.append(f"```text\n{text}\n```")
         for name in re.findall(r"(?m)^Wrote .*lesson_(\w+)\.png$", printed):
             parts.append(f"![{name.replace('_', ' ')}](../images/lesson_{name}.png)")
-        if not number:
-            link = made_from(source, ".ipynb").name
-            parts.append(
-                f"Do the exercises in [the notebook]({link}), or in [the script]({script})."
-            )
+    link = made_from(source, ".ipynb").name
+    ways = f"Do the exercises in [the notebook]({link}), or in [the script]({script})."
+    parts[1] = parts[1].replace("\n\n", f"\n\n{ways}\n\n", 1)  # under the title
     return "\n\n".join(parts) + "\n"
 
 

@@ -140,13 +140,13 @@ def check():
 
 # %%
 DEPTH, WIDTH, DEAD = 10, 50, 6
-x, target = torch.randn(100, WIDTH), torch.randn(100, WIDTH)
+batch, wanted = torch.randn(100, WIDTH), torch.randn(100, WIDTH)
 
 
 def gradient_by_layer(activation: str, dead: int | None = None) -> list[float]:
     """The size of ∂loss/∂z at each layer, where z is what goes into the activation."""
     torch.manual_seed(1)
-    h, inputs = x, []
+    h, inputs = batch, []
     for number in range(1, DEPTH + 1):
         layer = nn.Linear(WIDTH, WIDTH)
         nn.init.kaiming_normal_(layer.weight, nonlinearity=activation)
@@ -154,7 +154,7 @@ def gradient_by_layer(activation: str, dead: int | None = None) -> list[float]:
             nn.init.constant_(layer.bias, -100)  # every z is negative, where ReLU's slope is 0
         inputs.append(layer(h))
         h = getattr(torch, activation)(inputs[-1])
-    return [g.norm().item() for g in torch.autograd.grad(F.mse_loss(h, target), inputs)]
+    return [g.norm().item() for g in torch.autograd.grad(F.mse_loss(h, wanted), inputs)]
 
 
 sigmoid = gradient_by_layer("sigmoid")

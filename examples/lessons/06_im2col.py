@@ -50,7 +50,7 @@ def by_product(x: np.ndarray, weight: np.ndarray) -> np.ndarray:
 # %% [markdown]
 # This is how `Conv2d` is defined. Its few lines are in
 # [`kernels/convolution.py`](../../tinygrad_cnn/kernels/convolution.py), and they call the same
-# [`im2col`](../../tinygrad_cnn/kernels/columns.py) that you have just used. On a small input, you
+# [`im2col`](../../tinygrad_cnn/kernels/columns.py) as `by_product` does. On a small input, you
 # can step into them with a debugger.
 #
 # ## Overlaps add up on the way back
@@ -66,7 +66,7 @@ ones = torch.ones_like(rows)
 overlaps = col2im(ones, image.shape, 3, 3)
 
 im2col(image.requires_grad_(), 3, 3).sum().backward()
-print(torch.equal(image.grad, overlaps))
+print(image.grad[0, 0], "is col2im of ones:", torch.equal(image.grad, overlaps))
 
 # %% tags=["picture"]
 figure = new_figure(9, 5.6)

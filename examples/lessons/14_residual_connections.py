@@ -46,7 +46,8 @@ class Block(nn.Module):
 def train(blocks, residual):
     torch.manual_seed(0)
     body = [Block(8, residual) for _ in range(blocks)]
-    model = nn.Sequential(nn.Conv2d(1, 8, 4, stride=4), *body, nn.Flatten(), nn.Linear(392, 10))
+    head = nn.BatchNorm2d(8), nn.Flatten(), nn.Linear(392, 10)
+    model = nn.Sequential(nn.Conv2d(1, 8, 4, stride=4), *body, *head)
     optimizer, losses = optim.SGD(model.parameters(), lr=0.01, momentum=0.9), []
     for batch in torch.randperm(4000).split(32):
         optimizer.zero_grad()
