@@ -68,6 +68,8 @@ def test_code_that_rounds_inside_and_hides_it(name, change, dtype):
         (lambda x: F.max_pool2d(x.relu(), 2), np.round(randn((1, 2, 4, 4)))),
         (lambda x: x + x.float().sin(), randn(4)),
         (lambda x: x + x.sin(), randn(4) * 1e7),
+        (lambda x: x.softmax(0) + x.float().softmax(0), np.array([0.0, 0, 10])),
+        (lambda x: 1 / x, np.array([1e4, 1e30, 2e30])),
         (lambda x: x.sqrt(), np.arange(4.0)),
         (lambda x: x.log(), 10.0 ** np.arange(-12, 3)),
         (lambda x: x.exp(), np.array([-700.0, 0, 700, 800])),
@@ -108,6 +110,11 @@ def test_random_numbers_that_cannot_be_repeated():
     for _ in range(20):
         assert not viz.check((forward, lambda dout, mask: dout * mask), randn(2)).wrong
     assert "another result each time" in str(viz.check(forward, lambda g, m: g * m, randn(99)))
+
+
+@pytest.mark.parametrize("margin", [*range(10, 45, 3), 680])
+def test_a_sure_answer_whose_loss_is_lost_in_rounding(margin):
+    assert not viz.check(layer("loss"), np.array([[margin, 0.0]]), np.array([0])).wrong
 
 
 def test_a_straight_through_estimator_is_not_judged():

@@ -140,9 +140,10 @@ def test_a_missing_gradient_is_wrong_only_if_it_is_wanted():
     assert not viz.check((np.sin, lambda dout, x: None), randn(3))
 
 
-def test_a_forward_that_forgets_an_argument():
-    report = viz.check((lambda x, b: 2 * x, lambda g, x, b: (2 * g, g)), randn(3), randn(3))
-    assert report.wrong == ["b"] and report["b"].mistake == "unused"
+def test_a_factor_that_depends_on_the_inputs_is_not_called_constant():
+    pair = layer("batchnorm", "/ std", "/ std**2")
+    report = viz.check(pair, randn((5, 1)), randn(1), randn(1), {})
+    assert report.wrong == ["x"] and report["x"].mistake is None
 
 
 @pytest.mark.parametrize("shape", [(), (3,), (2, 3), (40, 30), (2, 3, 9, 9)])

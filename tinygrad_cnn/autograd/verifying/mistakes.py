@@ -7,11 +7,12 @@ right. The upstream gradient is random, so a repair does not work by chance.
 import itertools
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from tinygrad_cnn.autograd.verifying.slopes import Comparison, peak, random_upstream
+from tinygrad_cnn.autograd.verifying.slopes import REFUSALS, Comparison, peak, random_upstream
 from tinygrad_cnn.engine.formulas.symbols import numeral
 from tinygrad_cnn.kernels.arrays import Array
 
@@ -31,8 +32,11 @@ class Mistake(NamedTuple):
 def find_mistake(c: Comparison) -> Mistake | None:
     """The first mistake that is proved. Where two explain the same numbers, the simpler wins."""
     searches = _plain_faults, _scaled, _wrong_sum, _rearranged, _shifted, _overwritten
-    every = (*searches, _wrong_inputs, _wrong_mixing, _not_linear)
-    return next((mistake for search in every for mistake in search(c)), None)
+    for search in *searches, _wrong_inputs, _not_linear, _wrong_mixing:
+        with suppress(*REFUSALS):  # the user's code need not accept what a search hands it
+            if mistake := next(search(c), None):
+                return mistake
+    return None
 
 
 def _repairs(c: Comparison, gradient: Array | None, least: int = 2) -> bool:
@@ -73,8 +77,6 @@ def _plain_faults(c: Comparison) -> Iterator[Mistake]:
         yield Mistake("not finite", "It holds NaN or inf. Look for a 0 / 0 or an overflow.")
     if c.yours.size and not c.yours.any():
         yield Mistake("zero", "It is 0 everywhere.")
-    if slopes.is_flat and c.fits:
-        yield Mistake("unused", "The output does not depend on it, so its gradient is 0.")
     if c.yours.size and _same(slopes.backward(random_upstream(slopes.y.shape, seed=2)), c.yours):
         hint = "The upstream gradient is ignored: any other gives the same result. Multiply by it."
         yield Mistake("upstream ignored", hint)

@@ -186,7 +186,9 @@ class Comparison:
         said = self.yours.flat[self.places] if self.fits else np.zeros(len(self.places))
         self.scale = max(peak(np.maximum(np.abs(self.right) - self.error, 0)), peak(said))
         self.error += self._rounding_of(given) + 1e-6 * self.scale
-        self.sure = (self.error <= self.scale / 20) | ((said == 0) & (self.right == 0))
+        # A flat output may be a staircase, or have a slope that is lost in rounding.
+        self.sure = (self.error <= self.scale / 20) & (not slopes.is_flat)
+        self.sure |= (said == 0) & (self.right == 0)
         if not all(np.isfinite(array).all() for array in (slopes.y, *slopes.point.values())):
             self.sure &= np.isfinite(said)  # the backward was handed an inf or a NaN
         allowed = self.error + TOLERANCE * np.abs(self.right)
@@ -212,23 +214,21 @@ class Comparison:
 
         A short step misses a part that is computed in float32, and a long one misses a ripple.
         """
-        slopes, gaps = self.slopes, np.abs(said - self.right)
-        if slopes.is_flat and slopes.change(slopes.x + 10 * slopes.direction + 1).any():
-            self.sure &= ~self.wrong  # a staircase, or a slope that is lost in rounding
-            self.wrong[:] = False
+        gaps = np.abs(said - self.right)
         for i in sorted(np.flatnonzero(self.wrong).tolist(), key=lambda i: -gaps[i]):
-            if not (
-                np.isfinite(said[i]) and self._cleared(i, said[i], max(allowed[i], gaps[i] / 10))
-            ):
+            if not (np.isfinite(said[i]) and self._cleared(i, said[i], allowed[i])):
                 return
 
-    def _cleared(self, i: int, said: float, reach: float) -> bool:
-        for step in reversed(self.slopes.steps):
-            slope, error = self.slopes.at(self.places[i], step)
-            agrees = slope != 0 and abs(slope - said) <= reach
-            # In float16 a short step moves nothing, and only a long one finds the tie.
-            hidden_kink = self.right[i] == 0 and slope != 0 and abs(slope - said) <= error
-            if agrees or hidden_kink:
-                self.right[i], self.sure[i], self.wrong[i] = slope, agrees, False
+    def _cleared(self, i: int, said: float, allowed: float) -> bool:
+        slopes, place, gap = self.slopes, self.places[i], abs(said - self.right[i])
+        own = abs(slopes.x.flat[place]) / slopes.sizes.flat[place]  # far below 1 for a tiny entry
+        for step in *reversed(slopes.steps), *(own * s for s in (1e-3, USUAL_STEP) if own):
+            slope, error = slopes.at(place, step)
+            reach = max(allowed, gap / (2 if step > slopes.step else 10))
+            if self.right[i] == 0:  # in float16, only a long step finds that there is a tie
+                reach = max(reach, error)
+            if slope != 0 and abs(slope - said) <= reach:
+                self.right[i], self.wrong[i] = slope, False
+                self.sure[i] = abs(slope - said) <= max(allowed, gap / 10)
                 return True
         return False

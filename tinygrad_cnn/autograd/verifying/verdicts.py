@@ -17,7 +17,7 @@ RANDOM = (
     "the forward gives another result each time. Seed its generator inside it, or draw from "
     "np.random or this package, whose numbers the check can repeat"
 )
-UNSURE = "no slope can be measured here, as the output is flat, not finite, or too coarsely rounded"
+UNSURE = "the output does not change with it here, or only by rounding, or is not finite"
 
 
 class Verdict(NamedTuple):
@@ -88,8 +88,10 @@ def _judge(subject: Subject, name: str, moving: list[str], quick: bool) -> Verdi
     if not there.is_wrong:
         return _right(shown, moved) if shown.sure.any() else not_checked(name, UNSURE)
     mistake = find_mistake(there)
-    if np.count_nonzero(there.right) < 3 and there.fits and mistake != find_mistake(here):
-        mistake = None  # any one number is some multiple of any other
+    # A factor may depend on the inputs, and a few numbers may fit by chance.
+    if mistake and (mistake.kind == "constant factor" or np.count_nonzero(there.right) < 3):
+        third = slopes_after(2 * FAR)
+        mistake = mistake if third and find_mistake(Comparison(third)) == mistake else None
     return _wrong(shown, mistake, moved)
 
 

@@ -52,7 +52,7 @@ def subject_of(function: Any, given: dict[str, Any], wanted: list[str]) -> Subje
         output = subject.forward(subject.point)
         for name in wanted:
             subject.backward(subject.point, random_upstream(output.shape), name)
-    except InputError:  # such as a product with a float32 weight that is not among the arguments
+    except Exception:  # such as from a float32 weight of its own. Any other fault will come again
         return _on_copies(function, given, wanted, T.float32)
     return subject
 
@@ -78,7 +78,6 @@ def _on_copies(function: Any, given: dict[str, Any], wanted: list[str], dtype: A
 
 def fresh(setting: Any) -> Any:
     """A copy of a setting that a call may change, such as batch norm's dict of running means."""
-    changeable = (
-        dict | list | np.ndarray | np.random.Generator | np.random.RandomState | T.Generator
-    )
+    generator = np.random.Generator | np.random.RandomState | T.Generator
+    changeable = dict | list | np.ndarray | Tensor | Module | generator
     return copy.deepcopy(setting) if isinstance(setting, changeable) else setting

@@ -20,6 +20,8 @@ from tinygrad_cnn.viz.recording.records import Value
 from tinygrad_cnn.viz.telling.story import Story
 from tinygrad_cnn.viz.verifying.on_tensors import subject_of
 
+MAX_MEMBERS = 8  # of a stack of tensors, which all share one rule
+
 
 def wrong_backwards(story: Story, steps: Iterable[Value] | None = None) -> list[Finding]:
     """A finding for each wrong step, in the order of the backward pass. Pictures then show them."""
@@ -50,6 +52,7 @@ def _check(story: Story, step: Value) -> Finding | None:
     names = argument_names(owner.apply if step.is_custom else owner, len(step.args))
     given = {name: _argument(step, position) for position, name in enumerate(names)}
     wanted = [name for name, parent in zip(names, step.node.parents, strict=True) if parent]
+    wanted = wanted if step.is_custom else wanted[:MAX_MEMBERS]
     subject = subject_of(owner.apply if step.is_custom else partial(run_op, owner), given, wanted)
     wrong = [verdict for verdict in judge(subject, wanted, quick=True) if verdict.status == "wrong"]
     if not wrong:
