@@ -79,6 +79,18 @@ def test_each_wrong_op_has_a_finding_even_if_the_mistakes_cancel():
     assert "@op(x=lambda g: -2 * g)" in t.check()[0].message
 
 
+def test_a_step_that_backward_never_reached_needs_no_backward():
+    class Gate(Function):
+        @staticmethod
+        def forward(ctx, x):
+            return x.sign()
+
+    x = tg.randn(3, requires_grad=True)
+    with viz.trace() as t:
+        (x * (Gate.apply(x) > 0)).sum().backward()
+    assert t.check() == []
+
+
 def test_hooks_edits_and_second_derivatives_are_no_mistakes():
     layer, x = nn.Linear(3, 3), tg.randn(2, 3, requires_grad=True)
     layer.register_full_backward_hook(lambda module, inputs, outputs: (inputs[0] * 5,))

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from tinygrad_cnn.autograd.verifying.slopes import peak
 from tinygrad_cnn.autograd.verifying.verdicts import Verdict
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.viz import style
-from tinygrad_cnn.viz.heatmaps import GRADIENTS, color_key, heat_map, numbers, peak
+from tinygrad_cnn.viz.heatmaps import GRADIENTS, color_key, heat_map, numbers
 from tinygrad_cnn.viz.rendering import Graph
 from tinygrad_cnn.viz.style import GREY, INK, ORANGE, cell, label, line, space, table, text
 from tinygrad_cnn.viz.telling.phrases import quietly

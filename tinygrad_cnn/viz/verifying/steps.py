@@ -25,7 +25,8 @@ MAX_MEMBERS = 8  # of a stack of tensors, which all share one rule
 
 def wrong_backwards(story: Story, steps: Iterable[Value] | None = None) -> list[Finding]:
     """A finding for each wrong step, in the order of the backward pass. Pictures then show them."""
-    steps = reversed(story.history) if steps is None else steps
+    if steps is None:  # those that the backward pass reached, or all if there was none
+        steps = story.gradients or reversed(story.history)
     found = {step: finding for step in steps if (finding := _check(story, step))}
     for step, finding in found.items():
         story.recorder.inspector.findings[f"{finding.kind} {step.number}"] = finding
@@ -38,7 +39,7 @@ def blame(story: Story, value: Value) -> str:
     for step in story.history:
         if not behind.isdisjoint(step.inputs):
             behind.add(step)
-    steps = (step for step in reversed(story.history) if step in behind and step is not value)
+    steps = (step for step in story.gradients if step in behind and step is not value)
     findings = wrong_backwards(story, steps)
     more = f" check() lists {len(findings) - 1} more." * (len(findings) > 1)
     return findings[0].message + more if findings else ""
