@@ -36,7 +36,7 @@ for chance, label in zip(chances.tolist(), best.tolist(), strict=True):
 # gradient, adds the maps up, and keeps what is positive.
 
 # %%
-for name in "bow tie", "sunglasses":
+for name in "bow tie", "flagpole":
     cam = viz.grad_cam(pretrained, photo, label=classes.index(name), classes=classes)
     show(cam, "cam_" + name.replace(" ", "_"))
 

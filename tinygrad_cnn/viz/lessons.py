@@ -58,20 +58,14 @@ def exercise(hint: str) -> Callable[[Callable[[], None]], None]:
     def run(test: Callable[[], None]) -> None:
         try:
             test()
-        except NotImplementedError:
-            verdict = "Not done yet. Write your answer in the exercise, then run it and this check."
+        except NotImplementedError as error:
+            name = traceback.extract_tb(error.__traceback__)[-1].name
+            verdict = f"Not done yet. Put your code in place of the `raise` in {name}, and run it."
         except AssertionError as error:
             verdict = f"Not yet. {error}\nHint: {hint}"
         except Exception as error:
-            frames = traceback.extract_tb(error.__traceback__)
-            own = [
-                frame
-                for frame in frames
-                if Path(__file__).parents[1] not in Path(frame.filename).parents
-            ]
-            lines = "".join(f"  {frame.name}: {frame.line}\n" for frame in own[:4])
             verdict = (
-                f"Not yet. It stopped in\n{lines}with {type(error).__name__}: {error}\nHint: {hint}"
+                f"Not yet. It stopped in\n{_own_lines(error, test)}with {error!r}\nHint: {hint}"
             )
         else:
             verdict = "Right!"
@@ -80,15 +74,22 @@ def exercise(hint: str) -> Callable[[Callable[[], None]], None]:
     return run
 
 
-def expect(name: str, got: Any, want: Any, tolerance: float = 1e-4) -> None:
+def _own_lines(error: Exception, test: Callable[[], None]) -> str:
+    """The first of the lesson's own lines that led to `error`."""
+    calls = traceback.walk_tb(error.__traceback__)
+    own = traceback.StackSummary.extract(c for c in calls if c[0].f_globals is test.__globals__)
+    return "".join(f"  {frame.name}: {frame.line}\n" for frame in own[:5])
+
+
+def expect(name: str, got: Any, want: Any) -> None:
     """Fail an exercise, with both values, unless `got` has the shape and the numbers of `want`."""
-    assert got is not None and got is not ..., f"{name} has no value. Is a `return` missing?"
+    assert got is not None, f"{name} has no value. Is a `return` missing?"
     got, want = (np.asarray(v.detach() if isinstance(v, T.Tensor) else v) for v in (got, want))
     assert got.shape == want.shape, f"{name} has shape {got.shape}, but should have {want.shape}."
     with np.printoptions(precision=4, threshold=24, edgeitems=2):
         gap = "\n" if want.ndim > 1 else " "
         words = f"{name} is{gap}{got}{gap}but should be{gap}{want}"
-    assert np.allclose(got, want, tolerance, tolerance), words
+    assert np.allclose(got, want, rtol=1e-4, atol=1e-4), words
 
 
 def expect_right(report: Any, case: str = "") -> None:

@@ -118,7 +118,10 @@ def test_a_sure_answer_whose_loss_is_lost_in_rounding(margin):
 
 
 def test_a_straight_through_estimator_is_not_judged():
-    assert viz.check((np.sign, lambda dout, x: dout), randn(5))["x"].status == "not checked"
+    assert (
+        viz.check((lambda x: np.sign(x), lambda dout, x: dout), randn(5))["x"].status
+        == "not checked"
+    )
 
 
 def test_gradients_are_matched_with_their_arguments():

@@ -98,7 +98,7 @@ def test_one_wrong_entry_among_many():
         dx[123, 321] = 0
         return dx
 
-    report = viz.check((np.sin, backward), randn((200, 400)))
+    report = viz.check((lambda x: np.sin(x), backward), randn((200, 400)))
     assert report.wrong == ["x"] and "at [123, 321]" in str(report)
 
 
@@ -115,11 +115,14 @@ def test_one_number_proves_no_factor():
         return x**3
 
     assert viz.check(cube, 2.0).wrong == ["x"] and viz.check(cube, 2.0)["x"].mistake is None
-    assert viz.check((np.square, lambda g, x: g * x), 3.0)["x"].mistake == "constant factor"
+    assert (
+        viz.check((lambda x: np.square(x), lambda g, x: g * x), 3.0)["x"].mistake
+        == "constant factor"
+    )
 
 
 def test_a_nan_where_the_slope_exists():
-    report = viz.check((np.square, lambda g, x: 2 * g * x**2 / x), np.arange(3.0))
+    report = viz.check((lambda x: np.square(x), lambda g, x: 2 * g * x**2 / x), np.arange(3.0))
     assert report["x"].mistake == "not finite"
 
 
@@ -137,7 +140,7 @@ def test_a_missing_gradient_is_wrong_only_if_it_is_wanted():
     x, s = tg.randn(3), tg.randn(3)
     assert viz.check(Scale, x, s) and viz.check(Scale, x, s)["s"].status == "not checked"
     assert viz.check(Scale, x, s.requires_grad_())["s"].mistake == "missing"
-    assert not viz.check((np.sin, lambda dout, x: None), randn(3))
+    assert not viz.check((lambda x: np.sin(x), lambda dout, x: None), randn(3))
 
 
 def test_a_factor_that_depends_on_the_inputs_is_not_called_constant():
@@ -161,8 +164,8 @@ def test_the_picture(shape, slip):
         ((layer("relu")[0], randn(2)), "needs the backward too"),
         ((tg.relu, "x"), "needs a floating-point input"),
         ((lambda x: x.argmax(), tg.randn(2)), "floating-point tensor as output"),
-        (((np.sin, lambda g, a, b: g), randn(2)), r"would pass it \(dout, x\)"),
-        (((np.sin, lambda g, x: (g, g)), randn(2)), "returned 2 gradients"),
+        (((lambda x: np.sin(x), lambda g, a, b: g), randn(2)), r"would pass it \(dout, x\)"),
+        (((lambda x: np.sin(x), lambda g, x: (g, g)), randn(2)), "returned 2 gradients"),
         (((lambda x: None, lambda g, x: g), randn(2)), "must return an array first"),
     ],
 )

@@ -13,6 +13,7 @@ from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn import Module
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.viz import rendering
+from tinygrad_cnn.viz.checks.findings import listing
 from tinygrad_cnn.viz.recording.recorder import unobserved
 from tinygrad_cnn.viz.rendering import Graph
 from tinygrad_cnn.viz.style import printable
@@ -48,10 +49,13 @@ class Report(rendering.Displayed):
         return bool(self.right) and not self.wrong
 
     def headline(self) -> str:
-        """conv_backward is wrong for x and w."""
+        """conv_backward is wrong for x, w."""
         if self.wrong:
-            return f"{self.title} is wrong for {' and '.join(self.wrong)}"
-        return f"{self.title} {'is right' if self.right else 'could not be checked'}"
+            return f"{self.title} is wrong for {listing(self.wrong)}"
+        if not self.right:
+            return f"{self.title} could not be checked"
+        some = f" for {listing(self.right)}" * (len(self.right) < len(self.verdicts))
+        return f"{self.title} is right{some}"
 
     def _text(self) -> str:
         lines = [f"{self.headline()}.", *(f"  {verdict}" for verdict in self.verdicts)]

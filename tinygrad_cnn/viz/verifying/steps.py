@@ -13,7 +13,7 @@ from tinygrad_cnn.autograd.verifying.subject import argument_names
 from tinygrad_cnn.autograd.verifying.verdicts import judge
 from tinygrad_cnn.nn.hooks import BackwardHook
 from tinygrad_cnn.ops import transfer
-from tinygrad_cnn.viz.checks.findings import Finding, place
+from tinygrad_cnn.viz.checks.findings import Finding, listing, place
 from tinygrad_cnn.viz.explaining.replay import run_op
 from tinygrad_cnn.viz.recording.recorder import unobserved
 from tinygrad_cnn.viz.recording.records import Value
@@ -63,7 +63,7 @@ def _check(story: Story, step: Value) -> Finding | None:
     defined = _definition(owner.backward if step.is_custom else rule)
     layer = f" in layer {step.calls[-1].path}" if step.calls and step.calls[-1].path else ""
     used = f" ({place(step.line)})" if step.line else ""
-    arguments = " and ".join(verdict.name for verdict in wrong)
+    arguments = listing([verdict.name for verdict in wrong])
     message = (
         f"The backward of {step.op_name}{defined} is "
         f"wrong for {arguments}. It is used for {story.names[step]}{layer}{used}. "
