@@ -1,7 +1,7 @@
 """Draw the pictures in docs/images again: `python docs/make_pictures.py [WORD ...]`.
 
 It runs the examples and the pages that draw, or those whose file name holds one of the words, and
-keeps each picture that the README or a page of the docs shows.
+keeps each picture that the README or a page of the docs shows. `make_course.py` draws the lessons'.
 """
 
 import re
@@ -12,13 +12,13 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-SCRIPTS = ("examples/trace_*.py", "examples/lessons/[0-9]*.py", "docs/watching.md")
+SCRIPTS = ("examples/trace_*.py", "docs/checking.md", "docs/watching.md")
 
 
 def pictures_in_use() -> set[str]:
     pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
     text = "\n".join(page.read_text(encoding="utf-8") for page in pages)
-    return set(re.findall(r"images/([\w.-]+\.(?:png|svg))", text))
+    return set(re.findall(r"images/(?!lesson_)([\w.-]+\.(?:png|svg))", text))
 
 
 def run(script: Path, out: str) -> None:

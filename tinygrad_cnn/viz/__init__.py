@@ -3,7 +3,7 @@
 `tracing` is the way in. It is built on `recording`, `telling`, `drawing` and `explaining`, in that
 order. `style` and `heatmaps` make the labels of every graph, and `rendering` runs Graphviz.
 `summary`, `maps` and `attribution` look at a model's layers, through `probe`. `watching` follows a
-whole run, and shares `checks` with traces.
+whole run, and shares `checks` with traces. `verifying` tests a backward against measured slopes.
 """
 
 from tinygrad_cnn.viz.attribution import grad_cam, saliency
@@ -13,11 +13,14 @@ from tinygrad_cnn.viz.maps import feature_maps, kernels
 from tinygrad_cnn.viz.rendering import render
 from tinygrad_cnn.viz.summary import summary
 from tinygrad_cnn.viz.tracing import Trace, trace
+from tinygrad_cnn.viz.verifying.report import Report, check
 from tinygrad_cnn.viz.watching.watch import Watch, compare, watch
 
 __all__ = [
+    "Report",
     "Trace",
     "Watch",
+    "check",
     "compare",
     "confusion_matrix",
     "feature_maps",

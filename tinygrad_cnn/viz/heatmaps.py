@@ -8,6 +8,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from tinygrad_cnn.autograd.verifying.slopes import peak
 from tinygrad_cnn.engine.formulas.symbols import numeral
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.viz import style
@@ -32,11 +33,6 @@ def _palette(negative: str, positive: str) -> Array:
 # Grey and blue, and purple and orange, differ for every kind of colour vision.
 VALUES = _palette("#57534E", style.BLUE)
 GRADIENTS = _palette("#54278F", "#D95F02")
-
-
-def peak(array: Array) -> float:
-    """The largest finite magnitude, which gets the strongest colour."""
-    return float(np.abs(array[np.isfinite(array)].astype(np.float64)).max(initial=0))
 
 
 def _shades(array: Array, scale: float | None = None) -> Array:

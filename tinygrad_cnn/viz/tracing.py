@@ -23,6 +23,7 @@ from tinygrad_cnn.viz.telling.diagnosis import diagnose
 from tinygrad_cnn.viz.telling.narration import narrate
 from tinygrad_cnn.viz.telling.phrases import record_text
 from tinygrad_cnn.viz.telling.story import Story
+from tinygrad_cnn.viz.verifying.steps import wrong_backwards
 
 Subject = Tensor | Module | str
 
@@ -133,6 +134,10 @@ class Trace(rendering.Displayed):
     def diagnose(self) -> list[Finding]:
         """What one step can show, such as a softmax applied twice, a NaN or dead ReLUs."""
         return diagnose(self._story())
+
+    def check(self) -> list[Finding]:
+        """Test each step's backward by itself. The picture and `diagnose` then show those found."""
+        return wrong_backwards(self._story())
 
     # Words and pictures
 

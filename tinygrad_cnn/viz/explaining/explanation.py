@@ -18,6 +18,7 @@ from tinygrad_cnn.viz.rendering import Graph
 from tinygrad_cnn.viz.style import printable
 from tinygrad_cnn.viz.telling.phrases import factor, indexed, record_text
 from tinygrad_cnn.viz.telling.story import Story
+from tinygrad_cnn.viz.verifying.steps import blame
 
 MAX_EDGES = 6  # that the text takes apart
 MAX_DRAWN = 3  # that the picture does
@@ -140,9 +141,11 @@ class Explanation(rendering.Displayed):
             return f"{words}, which agrees."
         if abs(slope - self._before_hook()) <= tolerance:
             return f"{words}. That is the gradient before the hook changed it."
+        if culprit := blame(self.story, self.value):
+            return f"{words}, which differs. {culprit}"
         if slope.hooks:
             return f"{words}. It differs, as a hook changes only the backward pass."
-        return f"{words}, which differs. A custom backward or rounding can cause that."
+        return f"{words}, which differs. No step is wrong by itself, so rounding may be the cause."
 
     def _text(self) -> str:
         lines = [self.headline()]

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_cnn.engine import no_grad
+from tinygrad_cnn.engine import Op, no_grad
 from tinygrad_cnn.engine.formulas.symbols import numeral
 from tinygrad_cnn.engine.formulas.text import legible
 from tinygrad_cnn.kernels.arrays import Array
@@ -140,10 +140,17 @@ def _run(value: Value, args: list[Any]) -> Any:
         return _run_custom(value, args)
     if op in (transfer.to_cpu, transfer.to_gpu):
         return args[0]
+    return run_op(op, *args)
+
+
+def run_op(op: Op, *given: Any) -> Any:
+    """`op(*given)`, on arrays or Tensors, with a batch's mean and variance taken afresh."""
+    args = list(given)
     if op.__module__ == normalization.__name__ and op.parameters[-2:] == ["eps", "grouping"]:
         # These take a group's mean and variance as constants, though both depend on x.
-        place = op.parameters.index("mean")
-        args[place : place + 2] = moments(args[op.parameters.index("x")], args[-1])
+        place, x = op.parameters.index("mean"), args[op.parameters.index("x")]
+        fresh = moments(getattr(x, "array", x), args[-1])
+        args[place : place + 2] = map(wrap, fresh) if hasattr(x, "array") else fresh
     return op(*args)
 
 
