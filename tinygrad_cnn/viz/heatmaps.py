@@ -12,6 +12,7 @@ from tinygrad_cnn.engine.formulas.symbols import numeral
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.viz import style
 from tinygrad_cnn.viz.style import cell, table, text
+from tinygrad_cnn.viz.telling.phrases import is_hand_sized
 
 LEVELS = 24  # shades on each side of zero
 NOT_FINITE, FRAME, PAPER = range(2 * LEVELS + 1, 2 * LEVELS + 4)  # the palette's last entries
@@ -48,22 +49,56 @@ def _shades(array: Array, scale: float | None = None) -> Array:
 
 
 def numbers(
-    array: Array, palette: Array, marked: Collection[tuple[int, int]] = (), digits: int = 3
+    array: Array,
+    palette: Array,
+    marked: Collection[tuple[int, int]] = (),
+    digits: int = 3,
+    size: float = 10,
+    blank: bool = False,
 ) -> str:
-    """A table of the numbers of a small array, tinted by size. `marked` ones are framed."""
+    """A table of the numbers of a small array, tinted by size. `marked` ones are framed.
+
+    Its images are one under another. A `blank` table has the same cells, to be filled in.
+    """
     matrix = array.reshape(-1, array.shape[-1] if array.ndim else 1)
     tints = (255 - (255 - palette[_shades(matrix)].astype(int)) * 0.45).astype(np.uint8)
-    width = max(28, 6 + 6 * max(len(numeral(number, digits)) for number in matrix.ravel().tolist()))
+    room = {"width": int(size * _cell_width(matrix, digits, blank)), "height": int(size * 2.1)}
     rows = []
     for i, row in enumerate(matrix.tolist()):
+        if i and array.ndim > 2 and i % array.shape[-2] == 0:
+            rows.append(style.space(height=3, colspan=len(row), cellpadding=0))
         cells = []
         for j, number in enumerate(row):
             fill = "#" + tints[i, j].tobytes().hex() if math.isfinite(number) else style.YELLOW
-            words = text(numeral(number, digits), size=10)
+            words = text(numeral(number, digits), size=size)
             frame = {"border": 2, "color": style.INK} if (i, j) in marked else {}
-            cells.append(cell(words, bgcolor=fill, width=width, height=21, **frame))
+            words, fill = ("", "white") if blank else (words, fill)
+            cells.append(cell(words, bgcolor=fill, **room, **frame))
         rows.append("".join(cells))
-    return table(*rows, cellpadding=1, cellspacing=1, bgcolor="#E3E7EC")
+    return table(*rows, cellpadding=1, cellspacing=1, bgcolor="#B8C0CA" if blank else "#E3E7EC")
+
+
+def _cell_width(array: Array, digits: int, blank: bool = False) -> float:
+    """In multiples of the size of the font."""
+    letters = 4 if blank else max(len(numeral(n, digits)) for n in array.ravel().tolist())
+    return max(2.8, 0.6 + 0.64 * letters)
+
+
+def fitted_numbers(
+    array: Array, palette: Array, width: int, height: float = math.inf, blank: bool = False
+) -> str:
+    """The numbers of a hand-sized tensor within `width` × `height` points; "" if they cannot be."""
+    if not is_hand_sized(array):
+        return ""
+    if array.ndim == 1 and array.size > 5 and array.size % 2 == 0:
+        array = array.reshape(2, -1)
+    columns = array.shape[-1]
+    for digits, smallest in (3, 8), (2, 5):
+        across = (width / columns - 2) / _cell_width(array, digits, blank)
+        size = min(10, across, (height * columns / array.size - 2) / 2.1)
+        if size >= smallest:
+            return numbers(array, palette, (), digits, math.floor(size * 2) / 2, blank)
+    return ""
 
 
 def heat_map(

@@ -77,7 +77,10 @@ def picture(source: str, format: str, engine: str = "dot") -> bytes:
         raise CannotDraw(f"This Graphviz cannot put heat maps in a .{format} file: {lost[0]}")
     if status:
         raise RuntimeError(f"Graphviz failed: {said}")
-    if format != "svg" or not maps:
+    if format != "svg":
+        return data
+    data = re.sub(rb"<title>[^<]*</title>\n?", b"", data)  # node ids, which would be tooltips
+    if not maps:
         return data
     link = b'xlink:href="data:image/png;base64,%b"'
     return _LINKED.sub(lambda match: link % maps[int(match[1])].encode(), data)

@@ -119,8 +119,3 @@ def badge(steps: object) -> str:
     """A cell with a backward step's number."""
     size = fixed(8 + 7 * len(str(steps)), 15)
     return cell(text(steps, "white", 9, bold=True), bgcolor=ORANGE, cellpadding=0, **size)
-
-
-def revealed(key: str) -> dict[str, object]:
-    """Attributes for a cell that the stepper hides until backward gets there."""
-    return {"id": f"g-{key}"}

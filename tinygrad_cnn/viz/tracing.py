@@ -2,7 +2,7 @@
 
 import copy
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -13,9 +13,13 @@ from tinygrad_cnn.nn import Module
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.viz import rendering
 from tinygrad_cnn.viz.checks.findings import Finding
-from tinygrad_cnn.viz.drawing import expressions, networks, opening, stepper
+from tinygrad_cnn.viz.drawing import expressions, networks, opening
 from tinygrad_cnn.viz.drawing.folding import Folding
+from tinygrad_cnn.viz.drawing.landscape import Landscape
+from tinygrad_cnn.viz.drawing.timeline import Timeline
+from tinygrad_cnn.viz.drawing.views import Slide, View
 from tinygrad_cnn.viz.explaining.explanation import Explanation
+from tinygrad_cnn.viz.exploring import page
 from tinygrad_cnn.viz.recording.recorder import Recorder
 from tinygrad_cnn.viz.recording.records import Backward, Value
 from tinygrad_cnn.viz.rendering import FilePath, Graph
@@ -146,40 +150,88 @@ class Trace(rendering.Displayed):
         open: Any = (),
         sample: int = 0,
         max_cards: int | None = None,
+        landscape: bool = False,
+        worksheet: bool = False,
     ) -> Graph:
         """The picture, as a `graphviz.Digraph`.
 
         Modules `depth` levels below the model become one card each. `open` takes layers, by object
         or by name, to show from inside: a convolution or pool as im2col → product → reshape, any
         other as its ops. Heat maps show one `sample` of the batch. A picture folds itself to at
-        most `max_cards` cards.
+        most `max_cards` cards. A `landscape` runs from left to right, to fit a slide, and a
+        `worksheet` has blanks in place of the gradients.
         """
-        return self._drawn(depth, open, sample, max_cards)[0]
-
-    def _drawn(
-        self, depth: Any = None, open: Any = (), sample: Any = 0, max_cards: Any = None
-    ) -> tuple[Graph, Folding]:
-        story = self._story()
-        _check_range("depth", depth, 0)
-        _check_range("max_cards", max_cards, 3)
-        modules, taken_apart = opening.chosen(story, open)
-        as_layers = bool(taken_apart) or not expressions.fits(story)
-        folding = Folding(story, as_layers, depth, modules, max_cards)
-        _check_range("sample", sample, 0, max(networks.batch_size(folding) - 1, 0))
-        if as_layers:
-            return networks.Drawing(folding, taken_apart, sample).graph, folding
-        return expressions.draw(folding), folding
+        return _Plan(self._story(), depth, open, sample, max_cards, landscape).draw(View(worksheet))
 
     def save(self, path: FilePath, **options: Any) -> Path:
-        """Write .svg, .png, .pdf, .jpg, .dot, .txt or the .html stepper; `options` are `draw`'s.
+        """Write .svg, .png, .pdf, .jpg, .dot, .txt or the .html explorer; `options` are `draw`'s.
 
+        The explorer holds about `max_numbers` numbers at most, and says what it left out.
         Returns the path that was written: a .dot file if Graphviz is missing or takes too long.
         """
         path, format = rendering.target(path, (*rendering.FORMATS, "txt", "html"))
         if format != "html":
             return super().save(path, **options)
-        graph, folding = self._drawn(**options)
-        return rendering.write_drawn(graph, path, lambda: stepper.page(graph, folding))
+        most = options.pop("max_numbers", page.MAX_NUMBERS)
+        _check_range("max_numbers", most, 1000)
+        if refused := [name for name in ("landscape", "worksheet") if options.pop(name, False)]:
+            raise InputError(f"{refused[0]} is for pictures such as .svg or .pdf, not {path.name}")
+        plan = _Plan(self._story(), **options)
+        return rendering.write_drawn(plan.draw(View()), path, lambda: plan.page(most).encode())
+
+    def save_steps(self, path: FilePath, **options: Any) -> list[Path]:
+        """Write a picture for each step of both passes: step.png gives step-01.png and so on.
+
+        `options` are `draw`'s, but for `worksheet`. Returns the paths that were written.
+        """
+        path, _ = rendering.target(path, rendering.FORMATS)
+        if options.pop("worksheet", False):
+            raise InputError("a worksheet is one picture: write it with save(path, worksheet=True)")
+        plan = _Plan(self._story(), **options)
+        timeline = Timeline(plan.folding)
+        count, paths = len(timeline.frames), []
+        for number in range(1, count + 1):
+            name = path.with_stem(f"{path.stem}-{number:0{max(2, len(str(count)))}}")
+            paths.append(rendering.render(plan.draw(Slide(timeline, number)), name))
+        return paths
+
+    def _repr_mimebundle_(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        bundle = super()._repr_mimebundle_(*args, **kwargs)
+        if svg := bundle.get("image/svg+xml"):
+            with suppress(rendering.CannotDraw):  # then the picture alone is shown
+                explorer = _Plan(self._story()).page(page.MAX_NUMBERS_IN_NOTEBOOK)
+                bundle["text/html"] = page.for_notebook(explorer, svg)
+        return bundle
+
+
+class _Plan:
+    """The cards that `draw`'s options ask for."""
+
+    def __init__(
+        self,
+        story: Story,
+        depth: int | None = None,
+        open: Any = (),
+        sample: int = 0,
+        max_cards: int | None = None,
+        landscape: bool = False,
+    ) -> None:
+        _check_range("depth", depth, 0)
+        _check_range("max_cards", max_cards, 3)
+        modules, self.taken_apart = opening.chosen(story, open)
+        as_layers = bool(self.taken_apart) or not expressions.fits(story)
+        self.folding = Folding(story, as_layers, depth, modules, max_cards)
+        _check_range("sample", sample, 0, max(networks.batch_size(self.folding) - 1, 0))
+        self.sample, self.landscape = sample, landscape
+
+    def draw(self, view: View) -> Graph:
+        if not self.folding.as_layers:
+            return expressions.draw(self.folding, view, self.landscape or None)
+        layout = Landscape if self.landscape else networks.Drawing
+        return layout(self.folding, view, self.taken_apart, self.sample).graph
+
+    def page(self, max_numbers: int) -> str:
+        return page.page(self.folding, self.sample, max_numbers)
 
 
 def _check_range(name: str, value: int | None, least: int, most: int | None = None) -> None:

@@ -26,6 +26,14 @@ class Title(NamedTuple):
     shape: str
 
 
+class Note(NamedTuple):
+    """Words on a card about its parameters: what they are, and how their gradient came out."""
+
+    tensors: list[Value]
+    what: str
+    how: str
+
+
 class Caption(NamedTuple):
     """A backward arrow's words."""
 
@@ -45,13 +53,24 @@ def title(story: Story, card: Card) -> Title:
         module = card.call.module
         kind = type(module).__name__
         settings = steps if card.call.has_calls else _settings(value) or _chosen_settings(module)
+        shape = f"{_held(story, card)} {shape}".strip()
         return Title(card.call.path or kind, kind if card.call.path else "", settings, shape)
     if value.op and story.is_step(value):
         # The heading has named the op.
         formula = re.sub(rf"^{re.escape(value.op.name)}\((.*)\)$", r"of \1", story.formula(value))
         details = filter(None, [formula, _settings(value)])
         return Title(value.op.name, name, ", ".join(details), shape)
+    if value in story.cuts:
+        return Title("detach", name, "no gradient passes here", shape)
     return Title(name, "input", "", shape)
+
+
+def _held(story: Story, card: Card) -> str:
+    """The names that the text uses for a layer's results, where its own name does not give them."""
+    assert card.call is not None
+    names = [story.names[value] for value in card.values]
+    names = [name for name in names if not name.startswith(f"{card.call.path}.")]
+    return ", ".join(names if len(names) <= MAX_LISTED else [names[0], "…", names[-1]])
 
 
 def _settings(value: Value) -> str:
@@ -79,20 +98,21 @@ def _chosen_settings(module: Module) -> str:
     return ", ".join(part for part in module.extra_repr().split(", ") if part not in usual)
 
 
-def parameter_notes(story: Story, card: Card) -> list[tuple[str, str]]:
+def parameter_notes(story: Story, card: Card) -> list[Note]:
     """For each parameter, or for all of them if there are many: what it is, and its gradient."""
     if len(card.parameters) > MAX_LISTED:
         count = sum(value.array.size for value in card.parameters)
         sizes = [norm(story.gradients[p]) for p in card.parameters if p in story.gradients]
-        size = f"size {numeral(math.hypot(*sizes), 3)}" if sizes else NOT_COMPUTED
-        return [(f"{len(card.parameters)} tensors, {count:,} numbers", size)]
+        missing = NOT_COMPUTED if any(p.node for p in card.parameters) else "frozen"
+        size = f"size {numeral(math.hypot(*sizes), 3)}" if sizes else missing
+        return [Note(card.parameters, f"{len(card.parameters)} tensors, {count:,} numbers", size)]
     prefix = f"{card.call.path}." if card.call else ""
     notes = []
     for value in card.parameters:
         size = times(value.array.shape) if value.array.ndim > 1 else value.array.shape
         what = f"= {story.value_text(value)}" if value.is_scalar else size
         name = story.names[value].removeprefix(prefix)
-        notes.append((f"{name} {what}", _gradient(story, card, value)))
+        notes.append(Note([value], f"{name} {what}", _gradient(story, card, value)))
     return notes
 
 

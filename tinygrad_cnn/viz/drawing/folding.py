@@ -22,6 +22,7 @@ class Card:
     call: Call | None = None
     folded: bool = False
     parameters: list[Value] = field(default_factory=list)  # shown inside it
+    block: str = ""  # its key, where the cards of its steps are in the same picture
 
     @property
     def output(self) -> Value:
@@ -31,7 +32,7 @@ class Card:
     @property
     def key(self) -> str:
         """Its name in DOT and its id in SVG."""
-        return f"n{self.output.number}"
+        return self.block or f"n{self.output.number}"
 
 
 @dataclass(eq=False)
@@ -101,6 +102,7 @@ class Folding:
     def _network_inputs(self) -> Iterable[Value]:
         """The data that the network starts from, as opposed to its weights, labels and masks."""
         story = self.story
+        yield from story.cuts
         yield from (root for root in story.backward.seeds if not story.is_step(root))
         for value in story.values:
             args = story.inputs(value)

@@ -164,7 +164,7 @@ class Explanation(rendering.Displayed):
             upstream, local = float(shares.upstream[at]), float(shares.local[at])
             product = f"upstream {numeral(upstream)} × local {factor(local)}"
             element = indexed(name, shares.place(at))
-            lines.append(f"        {element}:  {product} = {numeral(upstream * local)}")
+            lines.append(f"        {element}:  {product} = {numeral(float(shares.products[at]))}")
         rest = shares.products.size - MAX_PRODUCTS
         return lines + [f"        … and {rest:,} smaller"] * (rest > 0)
 

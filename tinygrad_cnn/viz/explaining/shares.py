@@ -1,42 +1,64 @@
 """Takes one edge's contribution to one number apart, as Σ upstream × local derivative."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from tinygrad_cnn import autograd
 from tinygrad_cnn.engine import enable_grad
 from tinygrad_cnn.engine.sums import sum_to
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.tensors import Tensor, wrap
+from tinygrad_cnn.tensors import wrap
 from tinygrad_cnn.viz.explaining.replay import Index
 from tinygrad_cnn.viz.recording.recorder import unobserved
-from tinygrad_cnn.viz.recording.records import Flow
+from tinygrad_cnn.viz.recording.records import Flow, Value
 from tinygrad_cnn.viz.telling.phrases import quietly
 from tinygrad_cnn.viz.telling.story import Story
 
 REARRANGING = ("reshape", "permute", "transpose", "cast")
 FILTERS = (("conv2d", "weight"), ("conv2d_input_grad", "weight"))  # the second is transposed
+RULE_FAILED = (AttributeError, TypeError, ValueError, RuntimeError)  # as one for NumPy arrays does
 
 
-def _tensor(array: Array) -> Tensor:
-    return wrap(array.astype(np.float64) if array.dtype.kind == "f" else array.copy())
+def widened(array: Array) -> Array:
+    """A copy, in float64 if it holds floats."""
+    return array.astype(np.float64) if array.dtype.kind == "f" else array.copy()
 
 
-def _local_derivatives(flow: Flow, index: Index) -> Array | None:
-    """∂ sender[i] / ∂ receiver[index], for every i; None if the rule cannot be taken apart.
+def _finite(array: Array) -> Array:
+    return np.where(np.isfinite(array), widened(array), 0.5) if array.dtype.kind == "f" else array
+
+
+def slopes(
+    value: Value, position: int, direction: Array, convert: Callable[[Array], Array] = widened
+) -> Array:
+    """How fast each entry of `value` changes, as one argument moves in `direction`.
 
     A rule is linear in the upstream gradient, and these are its coefficients. So differentiating
     the op's own rule gives them for any op. For a convolution's weight they are the shifted input.
     """
+    upstream = wrap(np.zeros(value.array.shape)).requires_grad_()
+    with enable_grad():
+        sent = value.run_rule(position, upstream, lambda array: wrap(convert(array)))
+        (local,) = autograd.grad(sum_to(sent, direction.shape), upstream, wrap(direction))
+    assert local is not None
+    return local.array
+
+
+def _local_derivatives(flow: Flow, index: Index) -> Array | None:
+    """∂ sender[i] / ∂ receiver[index], for every i; None if the rule cannot be taken apart."""
     if flow.sender.is_custom:
         return None
-    upstream = wrap(np.zeros(flow.sender.array.shape)).requires_grad_()
+    entry = np.zeros(flow.gradient.shape)
+    entry[index] = 1
     try:
-        with enable_grad():
-            sent = flow.sender.run_rule(flow.position, upstream, _tensor)
-            (local,) = autograd.grad(sum_to(sent, flow.gradient.shape)[index], upstream)
-    except (AttributeError, TypeError, ValueError, RuntimeError):  # a rule for NumPy arrays only
+        local = slopes(flow.sender, flow.position, entry)
+        if np.isnan(local).any():  # 0 × NaN would bring in entries that this one never fed
+            fed = slopes(flow.sender, flow.position, entry, _finite) != 0
+            local = np.where(np.isnan(local) & ~fed, 0, local)
+    except RULE_FAILED:
         return None
-    return None if local is None else local.array
+    return local
 
 
 class Shares:
@@ -53,6 +75,8 @@ class Shares:
         self.local = np.asarray(local[self.region])
         self.upstream = np.asarray(story.gradients[flow.sender][self.region])
         self.products = np.asarray(self.upstream * self.local)
+        if np.isfinite(flow.gradient[index]):  # so a ReLU that is off has stopped any NaN
+            self.products[(self.local == 0) & np.isnan(self.products)] = 0
 
     def _region(self, local: Array, index: Index) -> tuple[slice, ...]:
         if self.role in (*FILTERS, ("linear", "weight")):  # a whole channel: zeros count too

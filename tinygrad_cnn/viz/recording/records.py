@@ -7,6 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tinygrad_cnn.engine import Node, Op
 from tinygrad_cnn.engine.sums import whole
 from tinygrad_cnn.kernels.arrays import Array
@@ -77,15 +79,27 @@ class Value:
         """The numbers that the op read for one tensor argument."""
         return self.edits.get(position, self.args[position].array)
 
-    def run_rule(self, position: int, upstream: Any, convert: Callable[[Array], Any]) -> Any:
-        """Run the rule for one input again, on the recorded arrays as `convert` gives them."""
-        assert self.node is not None and self.op is not None
-        args = [
+    def constant(self) -> Any:
+        """The op's `extra`. An op that needed no gradient kept none, so it is run again."""
+        assert self.op is not None
+        if self.node or not self.op.extra:
+            return self.extra
+        return self.op.run(self._arguments(np.asarray))[1]
+
+    def _arguments(self, convert: Callable[[Array], Any]) -> list[Any]:
+        return [
             convert(self.array_at(i)) if isinstance(arg, Value) else arg
             for i, arg in enumerate(self.args)
         ]
-        extra = None if self.extra is None else convert(self.extra)
-        values = self.op.values(upstream, convert(self.array), extra, args, self.node.shapes)
+
+    def run_rule(self, position: int, upstream: Any, convert: Callable[[Array], Any]) -> Any:
+        """Run the rule for one input again, on the recorded arrays as `convert` gives them."""
+        assert self.op is not None
+        extra = self.constant()
+        extra = None if extra is None else convert(extra)
+        shapes = [arg.array.shape if isinstance(arg, Value) else None for arg in self.args]
+        args = self._arguments(convert)
+        values = self.op.values(upstream, convert(self.array), extra, args, shapes)
         return whole(self.op.gradient(position, values))
 
 

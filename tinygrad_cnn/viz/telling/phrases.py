@@ -15,6 +15,7 @@ from tinygrad_cnn.ops import pointwise, products
 NOT_COMPUTED = "not computed"
 MAX_TERMS = 6  # of a sum that is written out
 MAX_LISTED = 4  # numbers of a vector that a text spells out
+HAND_SIZE, HAND_ROWS, HAND_COLUMNS = 75, 16, 10  # the most that is written out as a table
 
 quietly = np.errstate(all="ignore")  # a decorator: NaN and inf are ordinary subjects here
 
@@ -41,6 +42,27 @@ def listed(array: Array) -> str:
         return numeral(array.item())
     short = array.ndim == 1 and array.size <= MAX_LISTED
     return f"[{', '.join(map(numeral, array.tolist()))}]" if short else ""
+
+
+def is_hand_sized(array: Array) -> bool:
+    """Whether a tensor is small enough to show as numbers: up to three 5×5 images, say."""
+    columns = array.shape[-1] if array.ndim else 1
+    return 0 < array.size <= min(HAND_SIZE, HAND_ROWS * columns) and columns <= HAND_COLUMNS
+
+
+def tabulated(array: Array) -> list[str]:
+    """The lines of a table of a hand-sized tensor, unless `listed` has given its numbers."""
+    if listed(array) or not is_hand_sized(array):
+        return []
+    array = np.atleast_2d(array)
+    width = max(len(numeral(number)) for number in array.ravel().tolist())
+    planes, lines = list(np.ndindex(array.shape[:-2])), []
+    for plane in planes:
+        heading = f"{list(plane)}  " if len(planes) > 1 else ""
+        for row in array[plane].tolist():
+            lines.append(heading + "  ".join(numeral(number).rjust(width) for number in row))
+            heading = " " * len(heading)
+    return lines
 
 
 def factor(number: float) -> str:

@@ -1,8 +1,9 @@
 """One backward pass, and the forward pass behind it, with the words to tell them in.
 
-The text, the pictures and the stepper all take their formulas and numbers from here.
+The text, the pictures and the explorer all take their formulas and numbers from here.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -45,7 +46,8 @@ class Story:
         if not roots:
             raise InputError(self.EMPTY)
         self.history = ancestors(roots, lambda value: value.inputs)
-        self.values = ancestors(roots, self.inputs)  # the part of the history that is shown
+        self.cuts = self._cuts()
+        self.values = ancestors(roots + self._loose_ends(), self.inputs)  # those that are shown
         self._roles = {
             arg: value.op.parameter(position)
             for value in filter(self.is_step, self.values)
@@ -59,13 +61,37 @@ class Story:
         self._formulas: dict[Value, str] = {}
         self._rules: dict[tuple[Value, bool], dict[int, str]] = {}
 
+    def _unreached_layers(self) -> list[Value]:
+        """What layers computed that wanted a gradient, and got none in any pass."""
+        passes, used = self.recorder.passes, set(self.history)
+        wanting = (v for v in self.recorder.values if v.op and v.node and v.calls and v not in used)
+        return [v for v in wanting if not any(v in one.gradients for one in passes)]
+
+    def _cuts(self) -> dict[Value, Value]:
+        """Each input that is a copy of such a result, as `detach()` makes, with that result."""
+        results = defaultdict(list)
+        for value in self._unreached_layers():
+            results[value.array.shape].append(value)
+        return {
+            copy: result
+            for copy in self.history
+            for result in ([] if copy.op else results[copy.array.shape])
+            if result.number < copy.number
+            if np.array_equal(result.array, copy.array, equal_nan=True)
+        }
+
+    def _loose_ends(self) -> list[Value]:
+        """Such results from the same call of the model, like a head that the loss ignores."""
+        runs = {value.calls[0] for value in self.history if value.calls}
+        return [value for value in self._unreached_layers() if value.calls[0] in runs]
+
     def find(self, subject: object) -> Value | None:
         """The record of a tensor, of a name, or of a layer's input."""
         matches: Iterable[Value]
         if isinstance(subject, str):
             matches = (v for v, name in self.names.items() if subject in (name, legible(name)))
         elif isinstance(subject, Tensor):
-            by_node = [value for value in self.history if value.node is subject.node is not None]
+            by_node = [value for value in self.names if value.node is subject.node is not None]
             matches = by_node or [value for value in self.history if value.tensor() is subject]
         else:
             calls = (call for call in self.recorder.calls if call.module is subject)
@@ -79,18 +105,21 @@ class Story:
 
     def inputs(self, value: Value) -> list[Value]:
         """The shown values that `value` was computed from."""
+        if value in self.cuts:
+            return [self.cuts[value]]
         return [arg for arg in value.inputs if self.is_step(value) and not self._is_literal(arg)]
 
     def _is_literal(self, value: Value) -> bool:
         """A constant number with no name, which formulas can simply spell out."""
         unnamed = not self.recorder.namer.is_named(value)
         is_number = value.is_scalar and value.array.dtype != bool
-        return is_number and not value.node and unnamed and not self.is_step(value)
+        is_given = not self.is_step(value) and value not in self.cuts
+        return is_number and not value.node and unnamed and is_given
 
     def _fallback_name(self, value: Value) -> str:
         if value in self.backward.seeds and value.is_scalar:
             return "L"
-        if self.is_step(value):
+        if self.is_step(value) or value in self.cuts:
             return "t"
         role = self._roles.get(value, "")
         return role if role not in ("", "a", "b") else "leaf" if value.node else "const"
@@ -151,6 +180,8 @@ class Story:
     def definition(self, value: Value) -> str:
         """u = w·x, or just the name of an input."""
         name = self.names[value]
+        if value in self.cuts:
+            return f"{name} = detach({self.names[self.cuts[value]]})"
         return f"{name} = {self.formula(value)}" if self.is_step(value) else name
 
     def rule(self, flow: Flow, by_role: bool = False) -> str:

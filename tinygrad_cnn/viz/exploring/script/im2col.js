@@ -1,0 +1,234 @@
+// Watch im2col: the window slides and its row fills in. On the way back, rows add into the image.
+import { entry, isCut, isInside, peakOf, range, ravel, unravel } from "./arrays.js";
+import { button, byId, figure, html, numberBox, quiet, refill } from "./dom.js";
+import { heatMap } from "./heatmap.js";
+import { windowedLayer } from "./inside.js";
+import { state } from "./state.js";
+import { derivatives, sentBack } from "./terms.js";
+import { factor, indexed, numeral } from "./words.js";
+
+const ROWS_IN_VIEW = 9;
+const player = { isBackward: false, timer: 0 }; // and its layer, window `at`, channel and filter
+let reel = {};
+
+/** One channel's columns of the matrix, worked out a row at a time as they are needed. */
+class Reel {
+  constructor(key) {
+    const { layer, channel } = player;
+    Object.assign(this, { key, layer, edge: layer.edges[0], rows: [] });
+    this.sample = layer.isBatch ? state.sample : layer.value.box[0][0];
+    this.plane = [this.sample, channel];
+    this.outputs = layer.value.shape.slice(2);
+    this.size = this.edge.read.shape.slice(2);
+    const { kernel, stride, padding, dilation } = layer.window;
+    const reach = (a) => (this.outputs[a] - 1) * stride[a] + (kernel[a] - 1) * dilation[a] + 1;
+    this.padded = [0, 1].map((a) => Math.max(reach(a), this.size[a] + padding[a]));
+    this.count = this.outputs[0] * this.outputs[1];
+    this.width = kernel[0] * kernel[1];
+  }
+
+  /** For each element of a window: its pixel, its value, its gradient, and each filter's weight. */
+  row(at) {
+    if (this.rows[at]) return this.rows[at];
+    const result = [this.sample, null, ...unravel(at, this.outputs)];
+    const cells = range(0, this.width).map(() => ({ gradient: 0, locals: {} }));
+    for (const term of derivatives(this.edge, { result, input: [...this.plane, null, null] })) {
+      const cell = cells[ravel(term.element, this.layer.window.kernel)];
+      cell.pixel = term.input.slice(2);
+      cell.value = this.pixelOf(this.edge.read, cell.pixel);
+      cell.locals[term.result[1]] = term.local;
+      if (this.edge.sent) cell.gradient += sentBack(this.edge, term).product;
+    }
+    this.rows[at] = cells;
+    return cells;
+  }
+
+  /** Padding is 0 in a sum, and takes no part in a maximum. */
+  pixelOf(array, pixel) {
+    if (isInside(pixel, this.size)) return entry(array, [...this.plane, ...pixel]);
+    return /^(max|min)/.test(this.layer.op) ? undefined : 0;
+  }
+
+  placeOf(pixel) {
+    return ravel(
+      pixel.map((i, axis) => i + this.layer.window.padding[axis]),
+      this.padded,
+    );
+  }
+
+  /** The image with its padding; on the way back, the sum of the rows up to `at`. */
+  image(at, isBackward) {
+    const numbers = range(0, this.padded[0] * this.padded[1]).map((flat) => {
+      const pixel = unravel(flat, this.padded).map((i, a) => i - this.layer.window.padding[a]);
+      if (!isBackward) return this.pixelOf(this.edge.read, pixel);
+      return isInside(pixel, this.size) ? 0 : undefined;
+    });
+    for (const cell of range(0, isBackward ? at + 1 : 0).flatMap((row) => this.row(row))) {
+      if (cell.pixel && isInside(cell.pixel, this.size))
+        numbers[this.placeOf(cell.pixel)] += cell.gradient;
+    }
+    return numbers;
+  }
+}
+
+function setPlayer(changes) {
+  Object.assign(player, changes);
+  drawIm2col();
+}
+
+export function pause() {
+  clearInterval(player.timer);
+  player.timer = 0;
+}
+
+function playOrPause() {
+  if (player.timer) {
+    pause();
+    return drawIm2col();
+  }
+  const advance = () => {
+    player.at += 1;
+    if (player.at < reel.count - 1) return drawScene();
+    pause();
+    setPlayer({ at: reel.count - 1 });
+  };
+  const timer = setInterval(advance, Math.max(60, Math.min(900, 15000 / reel.count)));
+  setPlayer({ timer, at: player.at === reel.count - 1 ? 0 : player.at });
+}
+
+function sentence(cells, result) {
+  const { layer, at, channel, filter } = player;
+  if (player.isBackward) {
+    const source = layer.op === "conv2d" ? "g @ filters" : "its window's share of g";
+    const cut =
+      layer.op === "conv2d" && isCut(layer.value) && layer.value.box[1][1] < layer.value.shape[1];
+    const partial = cut
+      ? ` This page has only the first ${layer.value.box[1][1]} filters, so these are parts of the sums.`
+      : "";
+    return `Row ${at} is ${source}. col2im adds it into its window; padding drops its part.${partial}`;
+  }
+  const value = entry(layer.value, result);
+  const outcome = `${indexed(layer.name, result)} = ${numeral(value)}`;
+  if (layer.op !== "conv2d") return `${layer.op.slice(0, 3)} of row ${at}: ${outcome}`;
+  const used = cells.filter((cell) => filter in cell.locals);
+  if (!used.length) return `Filter ${filter} does not read channel ${channel}. ${outcome}`;
+  const sum = used.reduce((total, cell) => total + cell.value * cell.locals[filter], 0);
+  const products = used.map((cell) => `${factor(cell.value)}×${factor(cell.locals[filter])}`);
+  const written = products.length <= 9 ? ` = ${products.join(" + ")}` : "";
+  const isAll = layer.edges.length === 2 && layer.edges[1].read.shape[1] === 1;
+  const rest = isAll ? "" : ` Any other channels and the bias add ${numeral(value - sum)}.`;
+  return `Row ${at} · filter ${filter}${written} = ${numeral(sum)}.${rest} So ${outcome}.`;
+}
+
+function drawScene() {
+  const { layer, at, filter, isBackward } = player;
+  const side = isBackward ? "gradient" : "value";
+  const room = byId("im2col").clientWidth - 24;
+  const [width, wide] = room > 560 ? [room / 3.9, room / 2.3] : [room / 2.1, room];
+  const square = { side, width, height: width };
+  const cells = reel.row(at);
+  const places = cells.filter((cell) => cell.pixel).map((cell) => reel.placeOf(cell.pixel));
+  const [rows, columns] = reel.padded;
+  const numbers = reel.image(at, isBackward);
+  const image = heatMap({ ...square, rows, columns, numbers, windows: places });
+
+  const shown = Math.min(ROWS_IN_VIEW, reel.count);
+  const first = Math.max(0, at - shown + 1);
+  const blank = new Array(reel.width).fill(undefined);
+  const rowAt = (row) => (row <= at ? reel.row(row).map((cell) => cell[side]) : blank);
+  const matrix = heatMap({
+    ...{ side, width: wide, height: 1.1 * width, rows: shown, columns: reel.width },
+    numbers: range(first, first + shown).flatMap(rowAt),
+    scale: peakOf(numbers),
+    windows: range((at - first) * reel.width, (at - first + 1) * reel.width),
+  });
+
+  const resultAt = (flat) => [reel.sample, filter, ...unravel(flat, reel.outputs)];
+  const results = range(0, reel.count).map((flat) => entry(layer[side], resultAt(flat)));
+  const output = heatMap({
+    ...{ ...square, rows: reel.outputs[0], columns: reel.outputs[1], windows: [at] },
+    numbers: results.map((number, flat) => (isBackward || flat <= at ? number : undefined)),
+    scale: peakOf(results),
+    pick: (flat) => setPlayer({ at: flat }),
+  });
+
+  const middle = figure(`rows ${first} to ${first + shown - 1} of ${reel.count}`, side, matrix);
+  middle.classList.add("wide");
+  const source = reel.edge.source;
+  const figures = isBackward
+    ? [
+        figure(`g = ${layer.partial}`, side, output),
+        middle,
+        figure(`sum so far, for ${source.name}`, side, image),
+      ]
+    : [figure(source.name, side, image), middle, figure(layer.name, side, output)];
+  const words = html("p", { class: "working" }, sentence(cells, resultAt(at)));
+  refill(byId("scene"), html("div", { class: "maps" }, figures), words);
+  byId("window").value = at;
+}
+
+function playerControls() {
+  const { layer, isBackward } = player;
+  const direction = (words, value) => {
+    const disabled = value && !reel.edge.sent ? "" : undefined;
+    const turn = () => setPlayer({ isBackward: value, at: 0 });
+    return button(words, turn, { "aria-pressed": isBackward === value, disabled });
+  };
+  const isPool = layer.op !== "conv2d";
+  const channels = Math.min(reel.edge.read.box[1][1], isPool ? layer.value.box[1][1] : Infinity);
+  const setChannel = (channel) => setPlayer(isPool ? { channel, filter: channel } : { channel });
+  const channel = numberBox("Channel", player.channel, [0, channels - 1], setChannel);
+  const setFilter = (filter) => setPlayer({ filter });
+  const filter = numberBox("Filter", player.filter, [0, layer.value.box[1][1] - 1], setFilter);
+  const oninput = ({ target }) => {
+    player.at = Number(target.value);
+    drawScene();
+  };
+  const slider = {
+    id: "window",
+    type: "range",
+    "aria-label": "Window",
+    max: reel.count - 1,
+    oninput,
+  };
+  const play = button(player.timer ? "Pause" : "Play", playOrPause, {
+    "aria-label": "Play or pause",
+  });
+  const choices = [
+    html("label", {}, "Channel ", channel),
+    !isPool && html("label", {}, "Filter ", filter),
+  ];
+  return [
+    html(
+      "div",
+      { class: "line" },
+      direction("Forward: im2col", false),
+      direction("Back: col2im", true),
+      choices,
+    ),
+    html("div", { class: "line" }, play, html("input", slider)),
+  ];
+}
+
+export function drawIm2col() {
+  const layer = windowedLayer();
+  if (layer !== player.layer) {
+    pause();
+    const isBackward = player.isBackward && Boolean(layer.edges[0].sent);
+    Object.assign(player, { layer, isBackward, at: 0, channel: 0, filter: 0 });
+  }
+  const key = `${layer.id} ${state.sample} ${player.channel}`;
+  if (reel.key !== key) reel = new Reel(key);
+  const first = player.channel * reel.width;
+  refill(
+    byId("im2col"),
+    html("h2", {}, layer.definition),
+    playerControls(),
+    html("div", { id: "scene" }),
+    quiet(
+      `Each window is one row. Shown here are this channel's columns, ${first} to ${first + reel.width - 1}.`,
+    ),
+    !reel.edge.sent && quiet(`There is no way back, as ${reel.edge.source.name} got no gradient.`),
+  );
+  drawScene();
+}
