@@ -1,4 +1,4 @@
-"""Train a CNN on MNIST, then draw its learning curve and the graph that backpropagation walks."""
+"""Train a CNN on MNIST, then draw its learning curve and a backward pass to explore."""
 
 import argparse
 import sys
@@ -86,6 +86,18 @@ def draw_curves(losses: list[float], accuracies: list[float], title: str, path: 
     print(legible(f"Learning curve: {path}"))
 
 
+def draw_backprop(model: nn.Module, test_set: datasets.MNIST, device: str, out: Path) -> None:
+    """Trace a few test images through the trained model, and their gradients back."""
+    images, labels = (batch.to(device) for batch in next(iter(DataLoader(test_set, batch_size=8))))
+    images.requires_grad_()  # so that the pictures show which pixels matter
+    model.eval()
+    with viz.trace(model) as t:
+        loss = F.cross_entropy(model(images), labels, label_smoothing=0.1)
+        loss.backward()
+    print(legible(f"Backprop graph: {t.save(out / 'backprop_graph.png')}"))
+    print(legible(f"Open this in a browser, and click any number: {t.save(out / 'backprop.html')}"))
+
+
 def load(name: str, root: Path | None) -> tuple[datasets.MNIST, datasets.MNIST]:
     if name == "sample":
         return datasets.MNISTSample(True, TRANSFORM), datasets.MNISTSample(False, TRANSFORM)
@@ -135,8 +147,7 @@ def main(args: argparse.Namespace) -> None:
     weights = args.out / f"{train_set.name.removesuffix(' sample').lower()}_cnn.safetensors"
     torch.save(model.state_dict(), weights)
     print(legible(f"Model: {weights}"))
-    graph = viz.make_dot(loss, params=dict(model.named_parameters()))
-    print(legible(f"Backprop graph: {viz.render(graph, args.out / 'backprop_graph.png')}"))
+    draw_backprop(model, test_set, args.device, args.out)
     draw_curves(losses, accuracies, result, args.out / "learning_curve.png")
 
 

@@ -47,6 +47,7 @@ def test_without_a_download_it_learns_the_sample_and_says_so(trained):
     for name in ("backprop_graph.png", "learning_curve.png"):
         with Image.open(out / name) as picture:
             assert min(picture.size) > 300
+    assert 1e6 < (out / "backprop.html").stat().st_size < 5e6
 
 
 def test_the_saved_model_predicts_the_same_in_pytorch(trained, torch):

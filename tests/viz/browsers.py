@@ -51,7 +51,7 @@ class Page:
 
         ready = "return document.body?.dataset.ready"
         WebDriverWait(self.browser, 20, 0.02).until(lambda _: self.run(ready))
-        self.run("focus(); errors = []; onerror = (message) => errors.push(message)")
+        self.run("focus(); window.errors = []; onerror = (words) => window.errors.push(words)")
 
     def run(self, script, *arguments):
         return self.browser.execute_script(script, *arguments)
@@ -63,18 +63,18 @@ class Page:
 
     def press(self, keys):
         self.actions().send_keys(keys).perform()
-        assert self.run("return errors") == []
+        assert self.run("return window.errors") == []
 
     def find(self, selector):
         return self.browser.find_element("css selector", selector)
 
     def click(self, selector):
         self.find(selector).click()
-        assert self.run("return errors") == []
+        assert self.run("return window.errors") == []
 
     def button(self, words):
         self.browser.find_element("xpath", f'//button[starts-with(., "{words}")]').click()
-        assert self.run("return errors") == []
+        assert self.run("return window.errors") == []
 
     def all(self, selector, expression="e.textContent"):
         script = f"return [...document.querySelectorAll(arguments[0])].map(e => {expression})"

@@ -59,7 +59,8 @@ def test_a_network_before_backward():
     with viz.trace(model) as t:
         model(tg.ones(1, 1, 6, 6))
     words = shown(t, open="1")
-    assert words.count("not computed") == 6 and not any("‖g‖ " in w and "→" in w for w in words)
+    assert words.count("not computed") == 8  # the hand-sized weight and bias have rows too
+    assert not any("‖g‖ " in w and "→" in w for w in words)
     with viz.trace(model) as t, tg.no_grad():
         model(tg.ones(1, 1, 6, 6))
     assert cards(t.draw()) == 3

@@ -92,9 +92,9 @@ def test_heat_maps_are_in_every_format_and_no_file_is_left(tmp_path, monkeypatch
     assert set(out.iterdir()) == set(files.values()) and not list(scratch.iterdir())
 
     maps = t.draw().source.count("data:image/png")
-    assert maps == 2 + 2 * 6 + 2 * 2  # the key, six tensors and two weights
-    for end in ("svg", "html"):
-        assert files[end].read_text("utf-8").count('href="data:image/png;base64,') == maps
+    assert maps == 2 + 2 * 4 + 2 * 2  # the key, four tensors and two weights; the rest are numbers
+    assert files["svg"].read_text("utf-8").count('href="data:image/png;base64,') == maps
+    assert "<title>" not in files["svg"].read_text("utf-8")  # node ids, which would be tooltips
     assert len(re.findall(rb"/Subtype\s*/Image", files["pdf"].read_bytes())) >= maps
     pixels = np.asarray(Image.open(files["PNG"]).convert("RGB")).astype(int)
     purple = (pixels[..., 2] > pixels[..., 0] + 20) & (pixels[..., 0] > pixels[..., 1] + 20)

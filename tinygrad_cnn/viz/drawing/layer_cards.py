@@ -108,7 +108,7 @@ def row(layer: Layer) -> str:
 def tile(layer: Layer) -> str:
     """One layer of a landscape picture: values over their gradient, and then the weights."""
     width, rest = TILE_WIDTH - 10, TILE_HEIGHT - TILE_TITLE - 2 * TILE_MAP - 22
-    rows = [cell(_title(layer, 1), bgcolor=layer.fill, height=TILE_TITLE, width=width)]
+    rows = [cell(_title(layer, 2), bgcolor=layer.fill, height=TILE_TITLE, width=width)]
     maps = layer.maps.cells(width, TILE_MAP - 6, TILE_MAP)
     rows += [cell(table(one), height=TILE_MAP + 2) for one in maps]
     weights = [space()]
@@ -158,7 +158,7 @@ def _map(
 ) -> str:
     size = {"width": width, "height": height}
     if isinstance(array, str):
-        return line(text(array * (width > 100), GREY, 10), **size)
+        return line(text(array if width > 100 else "", GREY, 10), **size)
     if array.size == 1 and tallest:
         color = BLUE if palette is VALUES else ORANGE
         return line(text(f"  {BLANK if blank else numeral(array.item())}", color, 14), **size)

@@ -18,7 +18,7 @@ from tinygrad_cnn.viz.telling.phrases import NOT_COMPUTED, span
 HOW_TO_READ = (
     "Maps show sample {} and as many channels as fit, each layer to its own scale: white is 0, "
     "yellow is NaN or inf. An orange arrow gives its step, what the layer that it leaves makes of "
-    "its own gradient g, and how that changes the size ‖g‖. Numbers on arrows cover the whole batch."
+    "its gradient g, and how that changes the size ‖g‖. Numbers on arrows cover the whole batch."
 )
 STRAIGHT = {"weight": "100"}
 COLUMN = {"group": "column"}  # Graphviz keeps other arrows from crossing those within a group

@@ -1,6 +1,7 @@
 """Takes one edge's contribution to one number apart, as Σ upstream × local derivative."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -25,8 +26,8 @@ def widened(array: Array) -> Array:
     return array.astype(np.float64) if array.dtype.kind == "f" else array.copy()
 
 
-def _finite(array: Array) -> Array:
-    return np.where(np.isfinite(array), widened(array), 0.5) if array.dtype.kind == "f" else array
+def _finite(array: Array, fill: float) -> Array:
+    return np.where(np.isfinite(array), widened(array), fill) if array.dtype.kind == "f" else array
 
 
 def slopes(
@@ -53,9 +54,12 @@ def _local_derivatives(flow: Flow, index: Index) -> Array | None:
     entry[index] = 1
     try:
         local = slopes(flow.sender, flow.position, entry)
-        if np.isnan(local).any():  # 0 × NaN would bring in entries that this one never fed
-            fed = slopes(flow.sender, flow.position, entry, _finite) != 0
-            local = np.where(np.isnan(local) & ~fed, 0, local)
+        if np.isnan(local).any():  # 0 × NaN also spoils the derivatives that never read the NaN
+            one, other = (
+                slopes(flow.sender, flow.position, entry, partial(_finite, fill=fill))
+                for fill in (0.25, 0.5)
+            )
+            local = np.where(np.isnan(local) & (one == other), one, local)
     except RULE_FAILED:
         return None
     return local

@@ -5,10 +5,12 @@ import re
 import numpy as np
 
 from tinygrad_cnn.engine.formulas.rules import variable
-from tinygrad_cnn.engine.formulas.symbols import expression
+from tinygrad_cnn.engine.formulas.symbols import expression, numeral
+from tinygrad_cnn.kernels.softmax import log_softmax
+from tinygrad_cnn.viz.explaining.shares import widened
 from tinygrad_cnn.viz.explaining.wiring import Read, along, channel_settings
 from tinygrad_cnn.viz.recording.records import Value
-from tinygrad_cnn.viz.telling.phrases import quietly
+from tinygrad_cnn.viz.telling.phrases import quietly, written_sum
 
 # Ops whose result is Σ input × local derivative, over these arguments.
 _SUMS = {
@@ -26,12 +28,22 @@ def summed(value: Value) -> tuple[int, ...]:
 
 @quietly
 def formula(value: Value) -> list[str | Read]:
-    """The formula of an op that treats each entry alone, with gaps for that entry's numbers."""
-    assert value.op is not None
+    """The op's formula, with gaps for the numbers of one entry; empty if it has no short one."""
+    if value.op is None or value.op.may_alias or value.is_custom or not value.array.size:
+        return []
     if value.op_name in ("batch_norm", "frozen_batch_norm"):
         weight, bias, mean, std = (along(array, value) for array in channel_settings(value))
         x = along(value.array_at(0), value)
         return ["weight ", weight, " × (", x, " − mean ", mean, ") / std ", std, " + bias ", bias]
+    if value.op_name == "cross_entropy":
+        return _cross_entropy(value)
+    if value.op_name in ("max_pool2d", "min_pool2d"):
+        return [f"the {value.op_name[:3]}imum of its window"]
+    if value.op_name in ("softmax", "log_softmax"):
+        x, axes = widened(value.array_at(0)), value.argument("axes")
+        total = along(np.exp(x).sum(axes, keepdims=True), value)
+        pieces: list[str | Read] = ["exp(", along(x, value), ") / (Σ exp = ", total, ")"]
+        return pieces if value.op_name == "softmax" else ["log(", *pieces, ")"]
     if not value.op.__module__.endswith(("ops.pointwise", "ops.activations")):
         return []
     args = [
@@ -40,6 +52,13 @@ def formula(value: Value) -> list[str | Read]:
     ]
     pieces = re.split(r"gap(\d+)gap", expression(value.op, args).text.replace("·", " × "))
     return [
-        along(np.asarray(value.array_at(int(piece))), value) if odd % 2 else piece
+        along(value.array_at(int(piece)), value) if odd % 2 else piece
         for odd, piece in enumerate(pieces)
     ]
+
+
+def _cross_entropy(value: Value) -> list[str | Read]:
+    logs = log_softmax(widened(value.array_at(0)), (1,))
+    losses = -np.where(value.constant() != 0, logs * value.constant(), 0).sum(axis=1)
+    mean = f"({written_sum(losses.tolist())}) / {numeral(value.argument('n'))}"
+    return [f"each sample adds −Σ target × log softmax(logits): {mean}"]

@@ -107,7 +107,8 @@ class Column:
         warnings = self.folding.warnings(card)
         fill = style.YELLOW if warnings else style.PALE_BLUE if card.parameters else style.PALE_GREY
         head = text(sign + title.name, INK, 11, True), text(f"  {title.kind}", GREY, 10)
-        name = story.names[value] * (story.names[value] not in (title.name, title.kind))
+        held = title.shape.replace(",", "").split()
+        name = story.names[value] * (story.names[value] not in (title.name, title.kind, *held))
         settings = "" if sign else title.settings
         details = "  ·  ".join(filter(None, [f"{name} {title.shape}".strip(), settings]))
         rows = [line(*head), *style.paragraph(details, LETTERS, GREY, 9)]
@@ -118,8 +119,9 @@ class Column:
         body = [cell(table(*rows), colspan=4, bgcolor=fill, cellpadding=2), space(height=3)]
         body.append(cell(table(maps + gradient + space(4)), colspan=4))
         for tensors, what, how in captions.parameter_notes(story, card):
-            note = line(text(how, ORANGE, 8), **view.note(*tensors))
-            body.append(cell(table(space(4) + line(text(what, BLUE, 8)) + note), colspan=4))
+            note = line(text(how, ORANGE, 8), width=HALF - 4, **view.note(*tensors))
+            row = space(4) + line(text(what, BLUE, 8), width=HALF - 4) + note
+            body.append(cell(table(row), colspan=4))
         return _framed(body)
 
 

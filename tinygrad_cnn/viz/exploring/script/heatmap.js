@@ -48,12 +48,12 @@ class HeatMap {
     const [across, down] = [this.width / this.wide, this.height / this.high];
     this.cellWidth = this.cellHeight = Math.min(across, down, 44);
     if (this.numbers.length > MOST_CELLS) return;
-    const [width, height] = [Math.min(across, 60), Math.min(down, across, 34)];
+    const [width, height] = [Math.min(across, 72), Math.min(down, across, 42)];
     for (const digits of [3, 2]) {
       const words = Array.from(this.numbers, (n) => (n === undefined ? "" : numeral(n, digits)));
       const letters = Math.max(1, ...words.map((word) => word.length));
-      const font = Math.min(14, height * 0.75, width / (0.64 * letters + 0.3));
-      if (font >= (digits === 3 ? 9 : 6.5)) {
+      const font = Math.min(16, height * 0.75, width / (0.64 * letters + 0.3));
+      if (font >= (digits === 3 ? 9 : 7.5)) {
         Object.assign(this, { words, font, cellWidth: width, cellHeight: height });
         return;
       }
@@ -121,7 +121,7 @@ class HeatMap {
     return [svg("image", { ...size, href: canvas.toDataURL() }), frames];
   }
 
-  /** In each plane, a frame round the `windows`; in a matrix of few, one round each. */
+  /** In each plane, one frame round all its `windows`. */
   windowFrames() {
     const area = this.rows * this.columns;
     const planes = Map.groupBy(this.windows, (flat) => Math.floor(flat / area));

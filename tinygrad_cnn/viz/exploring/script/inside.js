@@ -1,8 +1,8 @@
 // Look inside: every channel of the chosen tensor, values beside gradients, and then its weights.
-import { isCut, isInside, lengths, peakOf, sizeOf } from "./arrays.js";
+import { isCut, isInside, lengths, sizeOf } from "./arrays.js";
 import { button, byId, figure, html, numberBox, quiet, refill } from "./dom.js";
 import { absence, choose, facts, nameOf, state, tensors, update } from "./state.js";
-import { commonScale, Part, statement, tensorMap } from "./tensormap.js";
+import { Part, scaleOf, statement, tensorMap } from "./tensormap.js";
 import { numeral } from "./words.js";
 
 const SIDES = ["value", "gradient"];
@@ -50,8 +50,7 @@ function sideBySide(tensor, { leading, tall, view }) {
     map.setAttribute("tabindex", 0);
     map.setAttribute("aria-label", label);
     map.addEventListener("keydown", (event) => moveByKey(event, tensor, side));
-    const isCommon = side === "gradient" && state.oneScale;
-    const peak = isCommon ? commonScale() : peakOf(new Part(tensor, side).numbers);
+    const peak = scaleOf(tensor, side);
     return figure(`${side}, up to ±${numeral(peak, 3)}`, side, map);
   });
   return html("div", { class: "maps top" }, figures);

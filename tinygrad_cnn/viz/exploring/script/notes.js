@@ -19,8 +19,8 @@ const paragraph = (words) =>
 function opening() {
   const [first, ...others] = facts.findings;
   const more = others.length ? ` Notes has ${counted(others.length, "more finding")}.` : "";
-  const title = "Click any card or number and see why, or press → to walk through both passes.";
-  return [title, ...(first ? [`⚠ ${first.message}${more}`] : []), ...facts.notes];
+  const title = "Click any number and see why, or press → to walk through both passes.";
+  return [title, ...(first ? [`⚠ ${first.message}${more}`] : [HELP[0]]), ...facts.notes];
 }
 
 export function drawWords() {

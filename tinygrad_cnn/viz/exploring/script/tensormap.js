@@ -1,5 +1,15 @@
 // A tensor's values or gradient as a heat map, for the chosen sample.
-import { entry, lengths, magnitude, numbersOf, peakOf, ravel, sizeOf, unravel } from "./arrays.js";
+import {
+  entry,
+  lengths,
+  magnitude,
+  numbersOf,
+  peakOf,
+  range,
+  ravel,
+  sizeOf,
+  unravel,
+} from "./arrays.js";
 import { svg } from "./dom.js";
 import { heatMap } from "./heatmap.js";
 import { absence, facts, nameOf, state } from "./state.js";
@@ -7,10 +17,13 @@ import { indexed, numeral } from "./words.js";
 
 let largestGradient;
 
-/** The largest gradient of any tensor on the page. A loss's own gradient of 1 does not count. */
-export function commonScale() {
-  const gradients = facts.tensors.filter((tensor) => tensor.gradient && !tensor.seed);
-  largestGradient ??= peakOf(gradients.map((tensor) => peakOf(numbersOf(tensor.gradient))));
+/** The number that gets the strongest colour. It is the same for all channels of a sample. */
+export function scaleOf(tensor, side, leading) {
+  if (side === "value" || !state.oneScale) {
+    return peakOf(new Part(tensor, side, leading?.slice(0, Number(tensor.isBatch))).numbers);
+  }
+  const gradients = facts.tensors.filter((one) => one.gradient && !one.seed); // not the loss's 1
+  largestGradient ??= peakOf(gradients.map((one) => peakOf(numbersOf(one.gradient))));
   return largestGradient;
 }
 
@@ -44,8 +57,9 @@ export class Part {
     const size = this.numbers.length;
     const [rows, columns] = this.shape.slice(-2);
     if (columns && rows * columns > 1) return { count: size / (rows * columns), rows, columns };
-    let wrapped = size <= 5 ? 1 : Math.ceil(Math.sqrt(size / aspect / (size <= 20 ? 1.5 : 1)));
-    for (let fewer = wrapped; fewer > wrapped / 2; fewer--) if (size % fewer === 0) wrapped = fewer;
+    const ideal = size <= 5 ? 1 : Math.ceil(Math.sqrt(size / aspect));
+    const even = range(Math.ceil(ideal / 2), ideal + 1).findLast((count) => size % count === 0);
+    const wrapped = even ?? ideal;
     return { count: 1, rows: wrapped, columns: Math.ceil(size / wrapped) };
   }
 }
@@ -72,10 +86,9 @@ export function tensorMap(tensor, side, options) {
   const { count, rows, columns } = part.planes(width / height);
   const numbers = part.numbers.subarray(0, Math.min(count, most) * rows * columns);
   const shown = (indices) => part.flatsOf(indices).filter((flat) => flat < numbers.length);
-  const isCommon = side === "gradient" && state.oneScale;
   return heatMap({
     ...{ numbers, count: Math.min(count, most), rows, columns, side, width, height },
-    scale: isCommon ? commonScale() : peakOf(new Part(tensor, side).numbers),
+    scale: scaleOf(tensor, side, leading),
     marks: shown(marks),
     windows: shown(windows),
     describe: (flat) => statement(tensor, side, part.indexOf(flat)),

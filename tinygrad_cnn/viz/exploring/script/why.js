@@ -50,7 +50,7 @@ function pictureOf({ tensor, terms }, side, titles) {
   const leading = isImage ? plane[0].index.slice(0, -2) : undefined;
   const windows = plane.map((term) => term.index);
   const pick = (index) => follow(tensor, index, side);
-  const size = { width: room / 2, height: isImage ? room / 3.4 : 44 };
+  const size = { width: room / 2, height: isImage ? room / 3.4 : 70 };
   const where = tensorMap(tensor, side, { ...size, leading, windows, pick });
   const name = indexed(nameOf(tensor, side), isImage ? [...leading, ":", ":"] : []);
   const others =
