@@ -51,6 +51,7 @@ for path in (
     t.save(args.out / "trace_lenet.html"),
     t.save(args.out / "trace_lenet_folded.png", max_cards=7),
     t.save(args.out / "trace_lenet_opened.png", max_cards=7, open=["conv1", "pool1"]),
+    t.save(args.out / "trace_lenet_landscape.png", landscape=True),
     weight.save(args.out / "explain_weight.png"),
     t.explain(model.pool1).save(args.out / "explain_pool.png"),
 ):

@@ -11,7 +11,9 @@ ROOT = Path(__file__).parents[2]
 
 
 @needs_graphviz
-@pytest.mark.parametrize("name", ["trace_scalar", "trace_two_layers", "trace_lenet"])
+@pytest.mark.parametrize(
+    "name", ["trace_scalar", "trace_two_layers", "trace_convolution", "trace_lenet"]
+)
 def test_the_example_draws_its_pictures_and_its_check_agrees(name, tmp_path):
     settings = {"PYTHONPATH": str(ROOT), "TINYGRAD_CNN_KERNELS": "numpy"}
     settings["PYTHONIOENCODING"] = "cp1252"  # as in a pipe on Windows

@@ -14,6 +14,7 @@ from tests.viz.browsers import DOWN, END, ENTER, HOME, LEFT, PHONE, PROJECTOR, R
 from tests.viz.support import AWKWARD, P, cnn, needs_graphviz, residual, sketch, traced
 from tinygrad_cnn import nn, viz
 from tinygrad_cnn.engine.formulas.symbols import numeral
+from tinygrad_cnn.vision import models
 from tinygrad_cnn.viz.explaining.explanation import Explanation
 
 pytestmark = needs_graphviz
@@ -46,7 +47,7 @@ const screen = new DOMRect(0, 0, innerWidth, innerHeight), texts = [];
 for (let step = 1; step <= document.getElementById("slider").max; step++) {
   next.click();
   texts.push(words.textContent);
-  const isCut = words.scrollHeight > words.clientHeight + 1 || words.scrollWidth > words.clientWidth;
+  const isCut = words.scrollHeight - words.clientHeight + words.scrollWidth - words.clientWidth > 1;
   if (isCut || ![words, next].every((e) => within(box(e), screen))) faults.push(`text ${step}`);
   const cards = [...stage.querySelectorAll(".lit > .ring")].map(box);
   const isSeen = (card) => card.width > 30 && within(card, box(stage));
@@ -273,7 +274,7 @@ def test_samples_and_the_one_scale(browser, saved):
 
 def test_a_block_opens_in_place_with_its_skip(browser, saved):
     page = Page(browser, saved(blocks, depth=2)[1])
-    skips = "[id$='.middle']:not(.away)"
+    skips = ".skip:not(.away)"
     assert "▸ body.0" in page.visible() and page.all(skips) == []
     top, height = page.box("#n0")["top"], page.box("#stage > svg")["height"]
     page.find("#block1").send_keys(ENTER)
@@ -282,7 +283,7 @@ def test_a_block_opens_in_place_with_its_skip(browser, saved):
     rings = page.all(".node:not(.away) > .ring", "e.getBoundingClientRect().toJSON()")
     rings.sort(key=lambda ring: ring["top"])
     assert all(a["bottom"] <= b["top"] + 4 for a, b in zip(rings, rings[1:], strict=False))
-    page.click("#block1open")
+    page.actions().move_to_element(page.find("#block1open > .ring")).click().perform()
     assert "body.0.conv1" not in page.visible() and page.all(skips) == []
     assert page.box("#n0")["top"] == pytest.approx(top, abs=40)
 
@@ -352,6 +353,31 @@ def test_a_page_says_what_it_left_out_and_its_sums_stay_whole(browser, saved):
     assert len(rows) == 6 * 6 + 1 and rows[-1][0] == "terms left out of this page"
     rest = sum(term.contribution for term in why.terms if term.element[0] != 4)
     assert number(rows[-1][-1]) == pytest.approx(rest, 1e-3)
+
+
+def resnet18():
+    return traced(models.resnet18().eval(), tg.rand(1, 3, 224, 224), tg.tensor([3]))
+
+
+def test_resnet18_on_an_image_of_full_size(browser, saved):
+    t, path = saved(resnet18)
+    page = Page(browser, path)
+    assert path.stat().st_size < 30e6 and "only the first channels" in page.text("#words")
+    page.press("/layer4.1.bn2" + ENTER)
+    assert page.text("#why h2") == t.explain("layer4.1.bn2.out").headline()
+    assert "▾ layer4.1" in page.visible() and "▸ layer4.0" in page.visible()
+
+
+def test_the_picture_survives_a_change_of_size(browser, saved):
+    page = Page(browser, saved(blocks)[1])
+    page.press("b" + "+" * 4)
+    browser.switch_to.default_content()
+    page.run("Object.assign(document.querySelector('iframe'), {width: 360, height: 600})")
+    browser.switch_to.frame(0)
+    page.button("Graph")
+    card, stage = page.box(".lit > .ring"), page.box("#stage")
+    assert 0 <= card["left"] < card["right"] <= 360
+    assert stage["top"] <= card["top"] < card["bottom"] <= stage["bottom"]
 
 
 NAMES = [*AWKWARD, "<img src=x onerror=alert(1)>", "<!--<script>", "<!-- facts -->"]

@@ -8,7 +8,8 @@ from tinygrad_cnn.viz.drawing.captions import Caption
 from tinygrad_cnn.viz.drawing.folding import Card, Link
 from tinygrad_cnn.viz.drawing.layer_cards import TILE_HEIGHT, TILE_WIDTH, Layer
 from tinygrad_cnn.viz.drawing.networks import Drawing
-from tinygrad_cnn.viz.style import BACKWARD, FORWARD, INK, ORANGE, cell, label, space, table
+from tinygrad_cnn.viz.heatmaps import GRADIENTS, VALUES, color_key
+from tinygrad_cnn.viz.style import BLUE, INK, ORANGE, cell, label, line, space, table, text
 
 ACROSS, DOWN = TILE_WIDTH + 34, TILE_HEIGHT + 96  # from one card to the next, in points
 ASPECT = 16 / 9
@@ -29,9 +30,13 @@ class Landscape(Drawing):
         self.skips = 0
         self.graph.engine = "neato"
         self.graph.attr(layout="neato", inputscale="72", splines="line")
-        if alarms := style.alarms(findings, 140):
-            above = (self.columns - 1) * ACROSS / 2, DOWN / 2 + 20 * len(findings[:6])
-            self._pin("findings", above, label=label(table(*alarms)))
+        alarms = style.alarms(findings, 140)
+        key = line(text("→ values, above", BLUE, bold=True)) + color_key(VALUES) + space(24)
+        key += line(text(f"← gradient of {self.story.loss}, below", ORANGE, bold=True))
+        heading = table(*alarms, cell(table(key + color_key(GRADIENTS))))
+        lines = alarms[0].count("<TR>") if alarms else 0
+        above = (self.columns - 1) * ACROSS / 2, TILE_HEIGHT / 2 + 42 + 9 * lines
+        self._pin("header", above, label=label(heading))
 
     def _pin(self, key: str, at: Point, **attributes: str) -> str:
         self.graph.node(key, pos=f"{at[0]},{at[1]}!", **attributes)
@@ -48,7 +53,8 @@ class Landscape(Drawing):
 
     def _path(self, link: Link, direction: str, points: list[Point]) -> None:
         """An arrow through `points`, which run the way of the forward pass."""
-        look = (FORWARD if direction == "f" else BACKWARD) | self.view.arrow(link, direction)
+        look = style.FORWARD if direction == "f" else style.BACKWARD
+        look = look | self.view.arrow(link, direction)
         corner = {"shape": "point", "width": "0", "style": "invis"}
         keys = [self._pin(f"at {x} {y}", (x, y), **corner) for x, y in points]
         pointed = len(keys) - 2 if direction == "f" else 0

@@ -127,7 +127,35 @@ class Drawing:
         join(self.graph, self.view, link, upper, lower, carried, rule)
 
     def _skip(self, link: Link, upper: str, lower: str, words: Caption | None) -> None:
-        go_round(self.graph, self.view, link, upper, lower, words)
+        """A skip: down the left of the column, and back up its right.
+
+        It turns at nodes that are level with the cards, or Graphviz would thread it between them.
+        """
+        graph, view = self.graph, self.view
+
+        def beside(card: str, key: str, **attributes: str) -> str:
+            with graph.subgraph(graph_attr={"rank": "same"}) as level:
+                level.node(card)
+                level.node(key, **attributes)
+            return key
+
+        corner = {"shape": "point", "width": "0.01", "style": "invis"}
+        down, forward = link.key("f"), FORWARD | view.arrow(link, "f")
+        start, end = (
+            beside(upper, f"{down}-start", **corner),
+            beside(lower, f"{down}-end", **corner),
+        )
+        graph.edge(start, upper, id=f"{down}.upper", dir="none", **forward)
+        graph.edge(start, end, id=f"{down}.middle", dir="none", weight="10", **forward)
+        graph.edge(end, lower, id=f"{down}.lower", **forward)
+        if words:
+            up, shown = link.key("b"), view.arrow(link, "b")
+            box = {"label": label(style.box(layer_cards.caption(words, stacked=True))), **shown}
+            start = beside(lower, f"{up}-start", **box)
+            end, back = beside(upper, f"{up}-end", **corner), BACKWARD | shown
+            graph.edge(upper, end, id=f"{up}.upper", **back)
+            graph.edge(end, start, id=f"{up}.middle", arrowtail="none", weight="10", **back)
+            graph.edge(lower, start, id=f"{up}.lower", arrowtail="none", **back)
 
 
 def stack(graph: Graph, upper: str, lower: str, gap: int) -> None:
@@ -149,33 +177,3 @@ def join(
         ends = f"{upper}:gradient_bottom:s", f"{lower}:gradient_top:n"
         back = BACKWARD | view.arrow(link, "b")
         graph.edge(*ends, label(rule), id=link.key("b"), **STRAIGHT, **back)
-
-
-def go_round(
-    graph: Graph, view: View, link: Link, upper: str, lower: str, words: Caption | None
-) -> None:
-    """A skip: down the left of the column, and back up its right.
-
-    It turns at nodes that are level with the cards, or Graphviz would thread it between them.
-    """
-
-    def beside(card: str, key: str, **attributes: str) -> str:
-        with graph.subgraph(graph_attr={"rank": "same"}) as level:
-            level.node(card)
-            level.node(key, **attributes)
-        return key
-
-    corner = {"shape": "point", "width": "0.01", "style": "invis"}
-    down, forward = link.key("f"), FORWARD | view.arrow(link, "f")
-    start, end = beside(upper, f"{down}-start", **corner), beside(lower, f"{down}-end", **corner)
-    graph.edge(start, upper, id=f"{down}.upper", dir="none", **forward)
-    graph.edge(start, end, id=f"{down}.middle", dir="none", weight="10", **forward)
-    graph.edge(end, lower, id=f"{down}.lower", **forward)
-    if words:
-        up, shown = link.key("b"), view.arrow(link, "b")
-        box = {"label": label(style.box(layer_cards.caption(words, stacked=True))), **shown}
-        start = beside(lower, f"{up}-start", **(box if words.rule else corner))
-        end, back = beside(upper, f"{up}-end", **corner), BACKWARD | shown
-        graph.edge(upper, end, id=f"{up}.upper", **back)
-        graph.edge(end, start, id=f"{up}.middle", arrowtail="none", weight="10", **back)
-        graph.edge(lower, start, id=f"{up}.lower", arrowtail="none", **back)

@@ -6,7 +6,7 @@ import numpy as np
 
 from tinygrad_cnn.engine.formulas.rules import variable
 from tinygrad_cnn.engine.formulas.symbols import expression, numeral
-from tinygrad_cnn.kernels.softmax import log_softmax
+from tinygrad_cnn.kernels.softmax import log_softmax, logsumexp
 from tinygrad_cnn.viz.explaining.shares import widened
 from tinygrad_cnn.viz.explaining.wiring import Read, along, channel_settings
 from tinygrad_cnn.viz.recording.records import Value
@@ -40,10 +40,7 @@ def formula(value: Value) -> list[str | Read]:
     if value.op_name in ("max_pool2d", "min_pool2d"):
         return [f"the {value.op_name[:3]}imum of its window"]
     if value.op_name in ("softmax", "log_softmax"):
-        x, axes = widened(value.array_at(0)), value.argument("axes")
-        total = along(np.exp(x).sum(axes, keepdims=True), value)
-        pieces: list[str | Read] = ["exp(", along(x, value), ") / (Σ exp = ", total, ")"]
-        return pieces if value.op_name == "softmax" else ["log(", *pieces, ")"]
+        return _softmax(value)
     if not value.op.__module__.endswith(("ops.pointwise", "ops.activations")):
         return []
     args = [
@@ -55,6 +52,13 @@ def formula(value: Value) -> list[str | Read]:
         along(value.array_at(int(piece)), value) if odd % 2 else piece
         for odd, piece in enumerate(pieces)
     ]
+
+
+def _softmax(value: Value) -> list[str | Read]:
+    x, axes = widened(value.array_at(0)), value.argument("axes")
+    total = along(logsumexp(x, axes, True), value)  # the sum itself might overflow
+    pieces: list[str | Read] = [along(x, value), " − log Σ exp ", total]
+    return ["exp(", *pieces, ")"] if value.op_name == "softmax" else ["", *pieces]
 
 
 def _cross_entropy(value: Value) -> list[str | Read]:

@@ -1,7 +1,8 @@
 """The page's graph of a network: one narrow column, which holds every block both open and closed.
 
 A block has three things in it: a card for when it is closed, a heading for when it is open, and
-the cards of its steps. The script hides some of these rows and moves the others together.
+the cards of its steps. The script hides some of these rows and moves the others together. It
+also adds the skip connections, as their ends and lanes change with each fold.
 """
 
 import itertools
@@ -15,7 +16,7 @@ from tinygrad_cnn.viz.drawing.views import View
 from tinygrad_cnn.viz.recording.records import Call
 from tinygrad_cnn.viz.style import BLUE, GREY, INK, ORANGE, cell, label, line, space, table, text
 
-MAX_CARDS = 1000
+MAX_CARDS, KEPT_CARDS = 1000, 150  # beyond the first, all but the second are folded away
 HALF, MAP, HEIGHT, PORT, LETTERS = 140, 132, 34, 20, 50  # in points, but for the letters
 
 
@@ -25,7 +26,8 @@ def unfolded(shown: Folding) -> Folding:
     steps = Counter(call for value in filter(story.is_step, story.values) for call in value.calls)
     opened = {call.module for call, count in steps.items() if count > 1}
     depth = 1 + max(len(value.calls) for value in story.values)
-    return Folding(story, shown.as_layers, depth, opened, MAX_CARDS)
+    most = MAX_CARDS if len(list(filter(story.is_step, story.values))) < MAX_CARDS else KEPT_CARDS
+    return Folding(story, shown.as_layers, depth, opened, most)
 
 
 class Column:
@@ -44,7 +46,7 @@ class Column:
             starting[cards[0]].append((call, _joined(call, cards, f"block{number}")))
             for card in cards:
                 within[card].append(f"block{number}")
-        for before, card in itertools.pairwise([None, *folding.cards]):
+        for before, card in zip([None, *folding.cards], folding.cards, strict=False):
             for level, (call, block) in enumerate(starting[card]):
                 outer = within[card][: len(within[card]) - len(starting[card]) + level]
                 self._add_card(block, before, self._members[call], outer, call in self._closed)
@@ -53,8 +55,6 @@ class Column:
         in_line = set(itertools.pairwise(folding.cards))
         for pair, link in folding.links.items():
             if pair not in in_line:
-                words = captions.Caption("", "") if link.flows else None
-                networks.go_round(self.graph, view, link, link.source.key, link.user.key, words)
                 self._note(link, is_skip=True)
 
     def _blocks(self) -> dict[Call, list[Card]]:
@@ -67,7 +67,11 @@ class Column:
         return {c: cards[at[0] : at[-1] + 1] for c, at in places.items() if c.path and len(at) > 1}
 
     def _note(self, link: Link, is_skip: bool) -> None:
-        self.arrows.append({"source": link.source.key, "user": link.user.key, "isSkip": is_skip})
+        directions = "fb" if link.flows else "f"
+        for direction in directions:
+            self.view.arrow(link, direction)
+        ends = {"source": link.source.key, "user": link.user.key}
+        self.arrows.append({**ends, "directions": directions, "isSkip": is_skip})
 
     def _add_row(self, key: str, content: str, link: Link | None, **facts: Any) -> None:
         self.graph.node(key, label(content), id=key, **networks.COLUMN)

@@ -84,7 +84,11 @@ def page(shown: Folding, sample: int, max_numbers: int) -> str:
     cards = _cards(folding)
     pack = Pack(Choice(list(cards), _batched(folding), sample, max_numbers))
     contents = Contents(timeline, pack)
-    left_out = pack.choice.left_out() + folding.notes
+    left_out = pack.choice.left_out() + [
+        f"This page leaves out the numbers of {len(card.values):,} steps in the middle."
+        for card in folding.cards
+        if card.folded
+    ]
     facts |= {
         "tensors": [contents.tensor(value) | {"card": card.key} for value, card in cards.items()],
         "frames": [_frame(frame) for frame in timeline.frames],

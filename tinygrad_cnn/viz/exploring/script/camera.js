@@ -28,23 +28,33 @@ export function zoom(by, x, y) {
   rescale(Math.max(0.005, Math.min(12, camera.scale * by)), x, y);
 }
 
-const readableScale = () => Math.min(LARGEST, Math.max(0.55, stage.clientWidth / pictureSize()[0]));
+const SMALLEST_READABLE = 0.55;
+
+function wholeScale() {
+  const [width, height] = pictureSize();
+  return Math.min(LARGEST, stage.clientWidth / width, stage.clientHeight / height);
+}
+
+/** The whole picture if that can be read, and else its whole width. */
+function readableScale() {
+  if (wholeScale() >= SMALLEST_READABLE) return wholeScale();
+  return Math.min(LARGEST, Math.max(SMALLEST_READABLE, stage.clientWidth / pictureSize()[0]));
+}
 
 /** Show the whole picture. If it must stay `readable`, a tall one shows its top. */
 export function fit(readable = false) {
   if (!stage.clientWidth) return;
   const [width, height] = pictureSize();
-  const whole = Math.min(LARGEST, stage.clientWidth / width, stage.clientHeight / height);
-  camera.scale = readable && whole < 0.6 ? readableScale() : whole;
+  camera.scale = readable ? readableScale() : wholeScale();
   camera.x = (stage.clientWidth - width * camera.scale) / 2;
   camera.y = Math.max(0, (stage.clientHeight - height * camera.scale) / 2);
   camera.isZoomed = false;
   pan(0, 0);
 }
 
-function boundsOf(elements) {
+function boundsOf(cards) {
   const origin = stage.getBoundingClientRect();
-  const boxes = elements.map((element) => element.getBoundingClientRect());
+  const boxes = cards.map((card) => card.querySelector(".ring").getBoundingClientRect());
   const ends = (low, high) => [
     Math.min(...boxes.map((box) => box[low])) - origin[low],
     Math.max(...boxes.map((box) => box[high])) - origin[low],
@@ -68,12 +78,12 @@ export function bringIntoView(cards) {
     return camera.scale * Math.min(...ratios);
   };
   if (!camera.isZoomed) {
-    const all = Math.max(0.45, scaleFor(cards));
-    const wanted = Math.max(camera.scale, readableScale());
-    const isWhole = pictureSize().every((length, axis) => length * camera.scale <= room[axis] + 1);
-    if (!isWhole || camera.scale < 0.6) rescale(Math.min(wanted, all, scaleFor([cards[0]])));
+    const scale = Math.min(readableScale(), Math.max(0.45, scaleFor(cards)), scaleFor([cards[0]]));
+    const isNearEnough = camera.scale <= scale && camera.scale > 0.85 * scale;
+    if (!isNearEnough && scale === wholeScale()) fit();
+    else if (!isNearEnough) rescale(scale);
   }
-  const groups = scaleFor(cards) >= camera.scale - 1e-6 ? cards : [cards[0]];
+  const groups = scaleFor(cards) >= 0.995 * camera.scale ? cards : [cards[0]];
   pan(...boundsOf(groups).map((span, axis) => shiftFor(span, room[axis])));
 }
 

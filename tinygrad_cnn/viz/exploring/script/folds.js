@@ -4,6 +4,8 @@ import { byId, svg } from "./dom.js";
 import { facts } from "./state.js";
 
 const POINT = 4 / 3; // in pixels
+const LANES = 3; // for skip connections, on each side
+const LANE = 6;
 const GAP = 22; // in place of the cards that a long step passes over
 
 export const rows = new Map(facts.rows.map((row) => [row.key, row]));
@@ -17,18 +19,27 @@ export function measureRows() {
   for (const row of facts.rows) {
     row.element = byId(row.key);
     const { x, y, width, height } = row.element.getBBox();
-    Object.assign(row, { top: above?.bottom ?? y, middle: y + height / 2, bottom: y + height });
+    Object.assign(row, {
+      top: above?.bottom ?? y,
+      middle: y + height / 2,
+      bottom: y + height,
+      left: x,
+      right: x + width,
+    });
     ellipsis.setAttribute("x", x + width / 2);
     above = row;
   }
+  if (!above) return;
+  above.element.after(ellipsis);
   for (const arrow of facts.arrows) {
-    const key = `-${arrow.source}-${arrow.user}`;
-    const ends = arrow.isSkip ? [".upper", ".middle", ".lower"] : [""];
-    arrow.pieces = ends
-      .flatMap((end) => [byId(`f${key}${end}`), byId(`b${key}${end}`)])
-      .filter(Boolean);
+    const ids = [...arrow.directions].map((way) => `${way}-${arrow.source}-${arrow.user}`);
+    arrow.pieces = ids.map((id) => byId(id) ?? svg("g", { id, class: "edge skip" }));
+    if (arrow.isSkip) ellipsis.after(...arrow.pieces);
   }
-  if (above) above.element.after(ellipsis);
+  const margin = facts.arrows.some((arrow) => arrow.isSkip) ? (LANES + 1) * LANE : 0;
+  picture.viewBox.baseVal.x -= margin;
+  picture.viewBox.baseVal.width += 2 * margin;
+  picture.setAttribute("width", picture.viewBox.baseVal.width * POINT);
 }
 
 const isOpen = (key) => openBlocks.has(key) || revealed.has(key);
@@ -53,32 +64,37 @@ function place(element, shift) {
   element.setAttribute("transform", `translate(0 ${shift ?? 0})`);
 }
 
-/** A skip's two ends move with the rows that stand for its cards, and its middle joins them. */
-function placeSkip(arrow, source, user) {
-  const [top, bottom] = [source.middle + source.shift, user.middle + user.shift];
-  for (const piece of arrow.pieces) {
-    if (piece.id.endsWith(".upper")) place(piece, top - rows.get(arrow.source).middle);
-    else if (piece.id.endsWith(".lower")) place(piece, bottom - rows.get(arrow.user).middle);
-    else {
-      const path = piece.querySelector("path");
-      path.dataset.ends ??= path.getAttribute("d").match(/-?[\d.]+(?=,)/g);
-      const xs = path.dataset.ends.split(",");
-      path.setAttribute("d", `M${xs[0]},${top} L${xs.at(-1)},${bottom}`);
-      place(piece, 0);
-    }
-  }
+/** Down the left of the column to the user, or back up its right to the source. */
+function drawSkip(piece, source, user, lane) {
+  const [top, bottom] = [source.middle + source.shift + 6, user.middle + user.shift - 6];
+  const isForward = piece.id.startsWith("f");
+  const [edge, outward] = isForward ? [source.left, -1] : [source.right, 1];
+  const [from, to] = isForward ? [top, bottom] : [bottom, top];
+  const [turn, neck] = [edge + outward * (lane + 2) * LANE, edge + outward * LANE];
+  piece.replaceChildren(
+    svg("path", { d: `M${edge},${from} H${turn} V${to} H${neck}` }),
+    svg("polygon", { points: `${edge},${to} ${neck},${to - 3} ${neck},${to + 3}` }),
+  );
+  place(piece, 0);
 }
 
 function placeArrows() {
   const drawn = new Set(); // the straight arrows come first, and a skip does not repeat one
+  const lanes = Array.from({ length: LANES }, () => ({ freeFrom: -Infinity }));
   for (const arrow of facts.arrows) {
     const source = rows.get(shownFor(arrow.source));
     const user = rows.get(arrow.isSkip ? shownFor(arrow.user) : arrow.user);
     const pair = `${source.key} ${user.key}`;
     const isShown = source !== user && !drawn.has(pair) && !source.isAway && !user.isAway;
     if (isShown) drawn.add(pair);
-    if (isShown && arrow.isSkip) placeSkip(arrow, source, user);
-    else for (const piece of arrow.pieces) place(piece, isShown ? user.shift : undefined);
+    if (isShown && arrow.isSkip) {
+      const free = lanes.findIndex((one) => one.source === source || one.freeFrom <= source.top);
+      const lane = free < 0 ? LANES - 1 : free;
+      lanes[lane] = { source, freeFrom: user.top };
+      for (const piece of arrow.pieces) drawSkip(piece, source, user, lane);
+    } else {
+      for (const piece of arrow.pieces) place(piece, isShown ? user.shift : undefined);
+    }
   }
 }
 

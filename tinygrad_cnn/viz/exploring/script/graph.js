@@ -8,9 +8,7 @@ import { largestEntry, tensorMap } from "./tensormap.js";
 import { answer } from "./why.js";
 
 const keyOf = (part) => part.id.split(".")[0]; // an arrow comes in pieces
-const graphParts = [...picture.querySelectorAll(".node, .edge")].filter(
-  (p) => keyOf(p) in facts.starts,
-);
+const graphParts = [];
 const graphCells = [];
 
 /** Choose a tensor by its largest gradient, or if it has none yet, by its largest value. */
@@ -54,6 +52,8 @@ export function prepareGraph() {
     graphCells.push({ element, box: element.getBBox(), ...(isText ? { from } : { tensor, side }) });
   }
   measureRows();
+  const parts = [...picture.querySelectorAll(".node, .edge")];
+  graphParts.push(...parts.filter((part) => keyOf(part) in facts.starts));
   for (const card of picture.querySelectorAll(".node")) {
     if (/^(n|block)\d+(open)?$/.test(card.id)) prepareCard(card);
   }

@@ -199,13 +199,7 @@ function playerControls() {
     !isPool && html("label", {}, "Filter ", filter),
   ];
   return [
-    html(
-      "div",
-      { class: "line" },
-      direction("Forward: im2col", false),
-      direction("Back: col2im", true),
-      choices,
-    ),
+    html("div", { class: "line" }, direction("Forward", false), direction("Back", true), choices),
     html("div", { class: "line" }, play, html("input", slider)),
   ];
 }
@@ -222,7 +216,7 @@ export function drawIm2col() {
   const first = player.channel * reel.width;
   refill(
     byId("im2col"),
-    html("h2", {}, layer.definition),
+    html("h2", {}, `${player.isBackward ? "col2im" : "im2col"} in ${layer.definition}`),
     playerControls(),
     html("div", { id: "scene" }),
     quiet(

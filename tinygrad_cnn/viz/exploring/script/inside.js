@@ -79,7 +79,12 @@ function tensorSection(tensor, heading) {
   const leading = state.choice.index.slice(0, -2);
   const isEnlarged = isChosen && hasPlanes;
   return [
-    html(heading, {}, tensor.name, html("span", { class: "quiet" }, ` (${shape.join(", ")})`)),
+    html(
+      heading,
+      {},
+      tensor.name,
+      html("span", { class: "quiet" }, shape.length > 0 && ` (${shape.join(", ")})`),
+    ),
     tensor.edges.length > 0 && quiet(tensor.definition),
     facts.findings
       .filter((finding) => finding.tensor === tensor.id)

@@ -1,5 +1,5 @@
 // Ask why: the products behind the chosen value, or the terms of upstream × local behind a gradient.
-import { entry, isCut, isInside, magnitude, sumOf } from "./arrays.js";
+import { entry, isCut, isInside, magnitude, sizeOf, sumOf } from "./arrays.js";
 import { button, byId, figure, html, quiet, refill } from "./dom.js";
 import { heatMap } from "./heatmap.js";
 import { absence, choose, frameOf, nameOf, state, tensors, update } from "./state.js";
@@ -57,8 +57,10 @@ function pictureOf({ tensor, terms }, side, titles) {
     planes.length > 1 && ` It is the largest of ${counted(planes.length, "such map")}.`;
   const sum = plane.length > 1 && ` Its products add up to ${numeral(totalOf(plane))}.`;
   const about = html("figure", {}, quiet(`The frame is in ${name}.`, others, titles[2] && sum));
-  const top = html("div", { class: "maps" }, html("figure", {}, where), about);
-  return [top, isImage && plane.length > 1 && productGrids(plane, side, titles, room, pick)];
+  const grids = isImage && plane.length > 1 && productGrids(plane, side, titles, room, pick);
+  const isWhole = grids && plane.length === sizeOf(tensor.value.shape.slice(-2));
+  if (isWhole) return [quiet(`The terms cover all of ${name}.`, others, titles[2] && sum), grids];
+  return [html("div", { class: "maps" }, html("figure", {}, where), about), grids];
 }
 
 function productGrids(plane, side, titles, room, pick) {
