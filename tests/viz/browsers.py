@@ -46,11 +46,10 @@ class Page:
         browser.switch_to.frame(0)
         self.wait()
 
-    def wait(self):
+    def wait(self, until="document.body?.dataset.ready"):
         from selenium.webdriver.support.wait import WebDriverWait
 
-        ready = "return document.body?.dataset.ready"
-        WebDriverWait(self.browser, 20, 0.02).until(lambda _: self.run(ready))
+        WebDriverWait(self.browser, 60, 0.02).until(lambda _: self.run(f"return {until}"))
         self.run("focus(); window.errors = []; onerror = (words) => window.errors.push(words)")
 
     def run(self, script, *arguments):

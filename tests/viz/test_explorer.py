@@ -22,11 +22,11 @@ both_sizes = pytest.mark.parametrize("size", [PHONE, PROJECTOR], ids=["phone", "
 
 # Asks each question by way of the address, lists every term, and returns what the page then says.
 ASK = """
-const cells = (row) => [...row.cells].map((cell) => cell.textContent);
+const linked = (cell) => cell.cellIndex === 0 && cell.querySelector("button")?.title;
+const cells = (row) => [...row.cells].map((cell) => linked(cell) || cell.textContent);
 const read = (path, rows) => [...path.querySelectorAll(rows)].map(cells);
 return arguments[0].map((address) => {
-  history.replaceState(null, "", address);
-  dispatchEvent(new Event("hashchange"));
+  dispatchEvent(new HashChangeEvent("hashchange", { newURL: `file:///${address}` }));
   for (let more; (more = document.querySelector(".rest button")); ) more.click();
   const why = document.getElementById("why");
   const paths = [...why.querySelectorAll(".path")];
@@ -353,6 +353,10 @@ def test_a_page_says_what_it_left_out_and_its_sums_stay_whole(browser, saved):
     assert len(rows) == 6 * 6 + 1 and rows[-1][0] == "terms left out of this page"
     rest = sum(term.contribution for term in why.terms if term.element[0] != 4)
     assert number(rows[-1][-1]) == pytest.approx(rest, 1e-3)
+    page.press("/2.weight" + ENTER)
+    page.button("im2col")
+    page.button("Back")
+    assert "filters, so these are parts of sums" in page.text("#scene")
 
 
 def resnet18():
@@ -374,6 +378,7 @@ def test_the_picture_survives_a_change_of_size(browser, saved):
     browser.switch_to.default_content()
     page.run("Object.assign(document.querySelector('iframe'), {width: 360, height: 600})")
     browser.switch_to.frame(0)
+    page.wait("document.querySelectorAll('#tabs button').length == 5")
     page.button("Graph")
     card, stage = page.box(".lit > .ring"), page.box("#stage")
     assert 0 <= card["left"] < card["right"] <= 360

@@ -7,7 +7,9 @@ also adds the skip connections, as their ends and lanes change with each fold.
 
 import itertools
 from collections import Counter, defaultdict
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from tinygrad_cnn.viz import style
 from tinygrad_cnn.viz.drawing import captions, networks
@@ -30,6 +32,14 @@ def unfolded(shown: Folding) -> Folding:
     return Folding(story, shown.as_layers, depth, opened, most)
 
 
+class Block(NamedTuple):
+    """A Module's call: its `card` while it is closed, and its `members` while it is open."""
+
+    call: Call
+    card: Card
+    members: list[Card]
+
+
 class Column:
     """`rows` and `arrows` tell the script what is in `graph`. Blocks start as `shown` has them."""
 
@@ -39,32 +49,27 @@ class Column:
         self.rows: list[dict[str, Any]] = []
         self.arrows: list[dict[str, Any]] = []
         self._closed = {call for c in shown.cards if c.call for call in _calls_from(c, c.call)}
-        self._members = self._blocks()
-        within: dict[Card, list[str]] = defaultdict(list)
-        starting: dict[Card, list[tuple[Call, Card]]] = defaultdict(list)
-        for number, (call, cards) in enumerate(self._members.items()):
-            starting[cards[0]].append((call, _joined(call, cards, f"block{number}")))
-            for card in cards:
-                within[card].append(f"block{number}")
+        around: dict[Card, list[Block]] = defaultdict(list)
+        for block in _blocks(folding.cards):
+            for card in block.members:
+                around[card].append(block)
         for before, card in zip([None, *folding.cards], folding.cards, strict=False):
-            for level, (call, block) in enumerate(starting[card]):
-                outer = within[card][: len(within[card]) - len(starting[card]) + level]
-                self._add_card(block, before, self._members[call], outer, call in self._closed)
-                self._add_heading(block, call, outer)
-            self._add_card(card, before, [card], within[card])
+            within = [block.card.key for block in around[card]]
+            for level, block in enumerate(around[card]):
+                if block.members[0] is card:
+                    self._add_block(block, self._link(before, block.members), within[:level])
+            self._add_card(card, self._link(before, [card]), within)
         in_line = set(itertools.pairwise(folding.cards))
         for pair, link in folding.links.items():
             if pair not in in_line:
                 self._note(link, is_skip=True)
 
-    def _blocks(self) -> dict[Call, list[Card]]:
-        """The calls that have several cards, outermost first."""
-        places: dict[Call, list[int]] = defaultdict(list)
-        for place, card in enumerate(self.folding.cards):
-            for call in card.output.calls * (not card.folded):
-                places[call].append(place)
-        cards = self.folding.cards
-        return {c: cards[at[0] : at[-1] + 1] for c, at in places.items() if c.path and len(at) > 1}
+    def _link(self, before: Card | None, members: list[Card]) -> Link | None:
+        """All that joins a card to some of those after it."""
+        found = (self.folding.links.get((before, member)) for member in members if before)
+        links = [link for link in found if link]
+        flows = sorted((flow for link in links for flow in link.flows), key=lambda flow: flow.step)
+        return Link(links[0].source, links[0].user, flows) if links else None
 
     def _note(self, link: Link, is_skip: bool) -> None:
         directions = "fb" if link.flows else "f"
@@ -73,48 +78,49 @@ class Column:
         ends = {"source": link.source.key, "user": link.user.key}
         self.arrows.append({**ends, "directions": directions, "isSkip": is_skip})
 
-    def _add_row(self, key: str, content: str, link: Link | None, **facts: Any) -> None:
-        self.graph.node(key, label(content), id=key, **networks.COLUMN)
-        if self.rows and link:
-            words = captions.caption(self.story, link, opened=False)
-            networks.join(self.graph, self.view, link, self.rows[-1]["key"], key, "", _rule(words))
+    def _add_row(
+        self, card: Card, content: str, link: Link | None, rule: str, **facts: Any
+    ) -> None:
+        """A node under the last one, with the arrows that lead into it."""
+        self.graph.node(card.key, label(content), id=card.key, **networks.COLUMN)
+        self.view.card(card)
+        if link:
+            link = replace(link, user=card)
+            networks.join(self.graph, self.view, link, self.rows[-1]["key"], card.key, "", rule)
             self._note(link, is_skip=False)
         elif self.rows:
-            networks.stack(self.graph, self.rows[-1]["key"], key, gap=1)
-        self.rows.append({"key": key, **facts})
+            networks.stack(self.graph, self.rows[-1]["key"], card.key, gap=1)
+        self.rows.append({"key": card.key, **facts})
 
-    def _add_heading(self, block: Card, call: Call, within: list[str]) -> None:
-        words = text(f"▾ {call.path}", INK, 10, True), text(f"  {_kind(call)}", GREY, 9)
+    def _add_block(self, block: Block, link: Link | None, within: list[str]) -> None:
+        card, call = block.card, block.call
+        self._add_card(card, link, within, closed=call in self._closed)
+        kind = type(call.module).__name__
+        words = text(f"▾ {call.path}", INK, 10, True), text(f"  {kind}", GREY, 9)
         content = _framed([line(*words, colspan=4, cellpadding=1)], bgcolor=style.PALE_GREY)
-        self._add_row(f"{block.key}open", content, None, within=within, heads=block.key)
+        no_rule = table(space()) if link and link.flows else ""
+        heading = replace(card, block=f"{card.key}open")
+        self._add_row(heading, content, link, no_rule, within=within, heads=card.key)
 
     def _add_card(
-        self,
-        card: Card,
-        before: Card | None,
-        members: list[Card],
-        within: list[str],
-        closed: bool | None = None,
+        self, card: Card, link: Link | None, within: list[str], closed: bool | None = None
     ) -> None:
         """The card of one step, or of a block, which starts `closed` or not."""
-        links = [self.folding.links.get((before, member)) for member in members if before]
-        flows = sorted((f for link in links if link for f in link.flows), key=lambda f: f.step)
-        link = Link(before, card, flows) if before and any(links) else None
         title = captions.title(self.story, card)
-        facts = {"within": within, "closed": closed, "tensor": card.output.number}
+        words = captions.caption(self.story, replace(link, user=card), False) if link else None
         content = self._label(card, title, "" if closed is None else "▸ ")
-        self.view.card(card)
-        self._add_row(card.key, content, link, name=title.name, kind=title.kind, **facts)
+        facts = {"within": within, "closed": closed, "tensor": card.output.number}
+        self._add_row(card, content, link, _rule(words), name=title.name, kind=title.kind, **facts)
 
     def _label(self, card: Card, title: captions.Title, sign: str) -> str:
         story, view, value = self.story, self.view, card.output
         warnings = self.folding.warnings(card)
         fill = style.YELLOW if warnings else style.PALE_BLUE if card.parameters else style.PALE_GREY
         head = text(sign + title.name, INK, 11, True), text(f"  {title.kind}", GREY, 10)
-        held = title.shape.replace(",", "").split()
-        name = story.names[value] * (story.names[value] not in (title.name, title.kind, *held))
+        name = "" if story.names[value] in (title.name, title.kind) else story.names[value]
+        shape = "" if value.is_scalar else value.array.shape
         settings = "" if sign else title.settings
-        details = "  ·  ".join(filter(None, [f"{name} {title.shape}".strip(), settings]))
+        details = "  ·  ".join(filter(None, [f"{name} {shape}".strip(), settings]))
         rows = [line(*head), *style.paragraph(details, LETTERS, GREY, 9)]
         rows += [row for words in warnings for row in style.paragraph(words, 44, INK, 9, True)]
         size = {"bgcolor": "white", **style.fixed(MAP, HEIGHT)}
@@ -129,19 +135,24 @@ class Column:
         return _framed(body)
 
 
-def _kind(call: Call) -> str:
-    return type(call.module).__name__
-
-
 def _calls_from(card: Card, outer: Call) -> list[Call]:
     """A card's own call, and the calls inside it."""
     return [call for value in card.values for call in value.calls[value.calls.index(outer) :]]
 
 
-def _joined(call: Call, cards: list[Card], key: str) -> Card:
-    values = [value for card in cards for value in card.values]
-    parameters = list(dict.fromkeys(p for card in cards for p in card.parameters))
-    return Card(values, call, parameters=parameters, block=key)
+def _blocks(cards: list[Card]) -> Iterator[Block]:
+    """The calls that have several cards, each before those inside it."""
+    places: dict[Call, list[int]] = defaultdict(list)
+    for place, card in enumerate(cards):
+        for call in () if card.folded else card.output.calls:
+            places[call].append(place)
+    several = [call for call in places if call.path and len(places[call]) > 1]
+    for number, call in enumerate(several):
+        members = cards[places[call][0] : places[call][-1] + 1]
+        values = [value for card in members for value in card.values]
+        parameters = list(dict.fromkeys(p for card in members for p in card.parameters))
+        card = Card(values, call, parameters=parameters, block=f"block{number}")
+        yield Block(call, card, members)
 
 
 def _rule(words: captions.Caption | None) -> str:

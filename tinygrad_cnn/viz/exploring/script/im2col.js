@@ -1,10 +1,10 @@
 // Watch im2col: the window slides and its row fills in. On the way back, rows add into the image.
-import { entry, isCut, isInside, peakOf, range, ravel, unravel } from "./arrays.js";
+import { entry, isInside, peakOf, range, ravel, unravel } from "./arrays.js";
 import { button, byId, figure, html, numberBox, quiet, refill } from "./dom.js";
 import { heatMap } from "./heatmap.js";
 import { windowedLayer } from "./inside.js";
 import { state } from "./state.js";
-import { derivatives, sentBack } from "./terms.js";
+import { derivatives } from "./terms.js";
 import { factor, indexed, numeral } from "./words.js";
 
 const ROWS_IN_VIEW = 9;
@@ -25,22 +25,46 @@ class Reel {
     this.padded = [0, 1].map((a) => Math.max(reach(a), this.size[a] + padding[a]));
     this.count = this.outputs[0] * this.outputs[1];
     this.width = kernel[0] * kernel[1];
+    // How many channels and filters the page holds.
+    const [inputs, results] = [this.edge.read.box[1][1], layer.value.box[1][1]];
+    const weight = layer.op === "conv2d" && this.edge.nests[0].factors[0].array;
+    const isNarrowed = weight && weight.box[1][1] < weight.shape[1];
+    this.filters = weight ? Math.min(results, weight.box[0][1]) : results;
+    this.channels = Math.min(
+      inputs,
+      weight ? Infinity : results,
+      isNarrowed ? weight.box[1][1] : Infinity,
+    );
   }
 
-  /** For each element of a window: its pixel, its value, its gradient, and each filter's weight. */
+  /** For each element of a window, its local derivative for each channel of the result. */
+  localsAt(position) {
+    const locals = range(0, this.width).map(() => new Map());
+    const result = [this.sample, null, ...position];
+    for (const term of derivatives(this.edge, { result, input: [...this.plane, null, null] })) {
+      locals[ravel(term.element, this.layer.window.kernel)].set(term.result[1], term.local);
+    }
+    return locals;
+  }
+
+  /** For each element of a window: its pixel, its value, its gradient and its `locals`. */
   row(at) {
     if (this.rows[at]) return this.rows[at];
-    const result = [this.sample, null, ...unravel(at, this.outputs)];
-    const cells = range(0, this.width).map(() => ({ gradient: 0, locals: {} }));
-    for (const term of derivatives(this.edge, { result, input: [...this.plane, null, null] })) {
-      const cell = cells[ravel(term.element, this.layer.window.kernel)];
-      cell.pixel = term.input.slice(2);
-      cell.value = this.pixelOf(this.edge.read, cell.pixel);
-      cell.locals[term.result[1]] = term.local;
-      if (this.edge.sent) cell.gradient += sentBack(this.edge, term).product;
-    }
-    this.rows[at] = cells;
-    return cells;
+    const { kernel, stride, padding, dilation } = this.layer.window;
+    const position = unravel(at, this.outputs);
+    const isShared = this.layer.op === "conv2d" && this.locals; // all windows meet the same weights
+    if (!isShared) this.locals = this.localsAt(position);
+    const upstream = (channel) => entry(this.layer.gradient, [this.sample, channel, ...position]);
+    this.rows[at] = this.locals.map((locals, element) => {
+      const offset = [Math.floor(element / kernel[1]), element % kernel[1]];
+      const pixel = position.map((i, a) => i * stride[a] + offset[a] * dilation[a] - padding[a]);
+      let gradient = 0;
+      for (const [channel, local] of this.edge.sent ? locals : []) {
+        if (local !== 0) gradient += upstream(channel) * local;
+      }
+      return { pixel, locals, gradient, value: this.pixelOf(this.edge.read, pixel) };
+    });
+    return this.rows[at];
   }
 
   /** Padding is 0 in a sum, and takes no part in a maximum. */
@@ -64,8 +88,7 @@ class Reel {
       return isInside(pixel, this.size) ? 0 : undefined;
     });
     for (const cell of range(0, isBackward ? at + 1 : 0).flatMap((row) => this.row(row))) {
-      if (cell.pixel && isInside(cell.pixel, this.size))
-        numbers[this.placeOf(cell.pixel)] += cell.gradient;
+      if (isInside(cell.pixel, this.size)) numbers[this.placeOf(cell.pixel)] += cell.gradient;
     }
     return numbers;
   }
@@ -100,22 +123,20 @@ function sentence(cells, result) {
   const { layer, at, channel, filter } = player;
   if (player.isBackward) {
     const source = layer.op === "conv2d" ? "g @ filters" : "its window's share of g";
-    const cut =
-      layer.op === "conv2d" && isCut(layer.value) && layer.value.box[1][1] < layer.value.shape[1];
-    const partial = cut
-      ? ` This page has only the first ${layer.value.box[1][1]} filters, so these are parts of the sums.`
-      : "";
-    return `Row ${at} is ${source}. col2im adds it into its window; padding drops its part.${partial}`;
+    const kept = `This page has only the first ${reel.filters} filters, so these are parts of sums.`;
+    const isWhole = layer.op !== "conv2d" || reel.filters === layer.value.shape[1];
+    const back = "col2im adds it into its window; padding drops its part.";
+    return `Row ${at} is ${source}. ${back} ${isWhole ? "" : kept}`;
   }
   const value = entry(layer.value, result);
   const outcome = `${indexed(layer.name, result)} = ${numeral(value)}`;
   if (layer.op !== "conv2d") return `${layer.op.slice(0, 3)} of row ${at}: ${outcome}`;
-  const used = cells.filter((cell) => filter in cell.locals);
+  const used = cells.filter((cell) => cell.locals.has(filter));
   if (!used.length) return `Filter ${filter} does not read channel ${channel}. ${outcome}`;
-  const sum = used.reduce((total, cell) => total + cell.value * cell.locals[filter], 0);
-  const products = used.map((cell) => `${factor(cell.value)}×${factor(cell.locals[filter])}`);
+  const sum = used.reduce((total, cell) => total + cell.value * cell.locals.get(filter), 0);
+  const products = used.map((cell) => `${factor(cell.value)}×${factor(cell.locals.get(filter))}`);
   const written = products.length <= 9 ? ` = ${products.join(" + ")}` : "";
-  const isAll = layer.edges.length === 2 && layer.edges[1].read.shape[1] === 1;
+  const isAll = layer.edges.length <= 2 && reel.edge.read.shape[1] === 1;
   const rest = isAll ? "" : ` Any other channels and the bias add ${numeral(value - sum)}.`;
   return `Row ${at} · filter ${filter}${written} = ${numeral(sum)}.${rest} So ${outcome}.`;
 }
@@ -127,7 +148,7 @@ function drawScene() {
   const [width, wide] = room > 560 ? [room / 3.9, room / 2.3] : [room / 2.1, room];
   const square = { side, width, height: width };
   const cells = reel.row(at);
-  const places = cells.filter((cell) => cell.pixel).map((cell) => reel.placeOf(cell.pixel));
+  const places = cells.map((cell) => reel.placeOf(cell.pixel));
   const [rows, columns] = reel.padded;
   const numbers = reel.image(at, isBackward);
   const image = heatMap({ ...square, rows, columns, numbers, windows: places });
@@ -175,11 +196,10 @@ function playerControls() {
     return button(words, turn, { "aria-pressed": isBackward === value, disabled });
   };
   const isPool = layer.op !== "conv2d";
-  const channels = Math.min(reel.edge.read.box[1][1], isPool ? layer.value.box[1][1] : Infinity);
   const setChannel = (channel) => setPlayer(isPool ? { channel, filter: channel } : { channel });
-  const channel = numberBox("Channel", player.channel, [0, channels - 1], setChannel);
+  const channel = numberBox("Channel", player.channel, [0, reel.channels - 1], setChannel);
   const setFilter = (filter) => setPlayer({ filter });
-  const filter = numberBox("Filter", player.filter, [0, layer.value.box[1][1] - 1], setFilter);
+  const filter = numberBox("Filter", player.filter, [0, reel.filters - 1], setFilter);
   const oninput = ({ target }) => {
     player.at = Number(target.value);
     drawScene();

@@ -95,8 +95,8 @@ function writeAddress() {
   addressTimer = setTimeout(write, 60); // browsers refuse a flood of these
 }
 
-function readAddress() {
-  const fields = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+function readAddress(address) {
+  const fields = Object.fromEntries(new URLSearchParams(new URL(address).hash.slice(1)));
   const [position, sample] = [Number(fields.step), Number(fields.sample)];
   if (range(...facts.samples).includes(sample)) state.sample = sample;
   if (facts.frames[position - 1]) goTo(position);
@@ -142,7 +142,7 @@ function watchControls() {
   byId("sample").append(...range(...facts.samples).map((n) => html("option", {}, String(n))));
   byId("sample").onchange = ({ target }) => setSample(Number(target.value));
   byId("sample-choice").hidden = byId("sample").length < 2;
-  addEventListener("hashchange", readAddress);
+  addEventListener("hashchange", (event) => readAddress(event.newURL));
   addEventListener("resize", () => {
     fit(true);
     if (!document.activeElement.matches("input[type=number]"))
@@ -167,7 +167,7 @@ function start() {
   listeners.push(drawAll);
   update({});
   fit(true);
-  readAddress();
+  readAddress(location.href);
   if (location.protocol !== "about:") listeners.push(writeAddress); // a notebook's frame has none
   document.body.dataset.ready = true;
 }

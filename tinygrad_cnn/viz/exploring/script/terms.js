@@ -103,7 +103,7 @@ export function forwardTerms(edge, index) {
 }
 
 /** upstream × local, for one derivative. A ReLU that is off stops even a NaN. */
-export function sentBack(edge, term) {
+function sentBack(edge, term) {
   const number = entry(edge.result.gradient, term.result);
   const isStopped = term.local === 0 && Number.isFinite(entry(edge.sent, term.input));
   return { ...term, index: term.result, number, product: isStopped ? 0 : number * term.local };

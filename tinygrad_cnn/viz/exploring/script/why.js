@@ -37,7 +37,8 @@ function follow(tensor, index, side) {
 }
 
 function linkTo(tensor, index, side, words = indexed(nameOf(tensor, side), index)) {
-  return button(words, () => follow(tensor, index, side), { class: `link ${side}` });
+  const title = indexed(nameOf(tensor, side), index);
+  return button(words, () => follow(tensor, index, side), { class: `link ${side}`, title });
 }
 
 /** For the channel that matters most: where the terms lie, and then number ⊙ local = product. */
@@ -105,13 +106,15 @@ function tableOf(path, side, titles, total) {
   const { tensor, terms, edge } = path;
   const count = asked.listed.get(path) ?? FIRST_TERMS;
   const other = tensors.get(edge.nests[0].factors[0]?.tensor);
+  const name = nameOf(tensor, side);
+  const brief = (index) => indexed(index.length ? "" : name, index);
   const rows = terms.slice(0, count).map((term) => {
-    const name = term.isPadding ? "padding" : linkTo(tensor, term.index, side);
+    const place = term.isPadding ? "padding" : linkTo(tensor, term.index, side, brief(term.index));
     const hasOther = other && isInside(term.other, other.value.shape);
     const words = factor(term.local);
     const local = hasOther ? linkTo(other, term.other, "value", words) : words;
     const product = titles[2] ? [["× ", local], `= ${numeral(term.product)}`] : [local];
-    return tableRow([name, numeral(term.number), ...product], "term");
+    return tableRow([place, numeral(term.number), ...product], "term");
   });
   const sumRow = (words, sum, kind) => tableRow([words, "", "", titles[2] && numeral(sum)], kind);
   const rest = terms.slice(count);
@@ -129,7 +132,14 @@ function tableOf(path, side, titles, total) {
   }
   if (titles[2] && rows.length > 1) rows.push(sumRow("sum", total, "total"));
   const heads = ["", ...titles].map((title) => html("th", {}, title));
-  return html("table", {}, html("thead", {}, html("tr", {}, heads)), html("tbody", {}, rows));
+  const caption = html("caption", { class: side }, terms[0]?.index.length > 0 && name);
+  return html(
+    "table",
+    {},
+    caption,
+    html("thead", {}, html("tr", {}, heads)),
+    html("tbody", {}, rows),
+  );
 }
 
 function isPartial(edge) {
