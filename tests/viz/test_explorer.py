@@ -223,6 +223,7 @@ def test_keys_walk_through_both_passes_and_a_reload_keeps_the_step(browser, save
     page.press("b" + RIGHT * 3)
     assert "∂L/∂x waits for more paths" in page.text("#words")
     assert page.text("#why h2") == "∂L/∂x: not computed yet"
+    assert page.all("#why h3") == ["Step 2 sends 16"]
     page.press(END + LEFT)
     browser.execute_async_script("setTimeout(arguments[0], 100)")
     page.run("delete document.body.dataset.ready; location.reload()")

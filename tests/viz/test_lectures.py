@@ -49,7 +49,7 @@ def test_a_landscape_has_the_shape_of_a_slide_and_every_card(make):
     t = make()
     svg = t.draw(landscape=True).pipe("svg")
     width, height = map(float, re.search(rb'width="(\d+)pt" height="(\d+)pt"', svg).groups())
-    assert 1.1 < width / height < 2.8
+    assert 1.3 < width / height < 3.5
     assert {"flatten", "fc", "cross_entropy", "reshape(g)"} <= set(words(svg))
     assert "im2col" in shown(cnn().t, landscape=True, open="conv")
 

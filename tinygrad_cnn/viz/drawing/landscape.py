@@ -13,6 +13,7 @@ from tinygrad_cnn.viz.style import BLUE, INK, ORANGE, cell, label, line, space, 
 
 ACROSS, DOWN = TILE_WIDTH + 34, TILE_HEIGHT + 96  # from one card to the next, in points
 ASPECT = 16 / 9
+WORDS = 100  # the height of the key and the notes
 Point = tuple[float, float]
 
 
@@ -23,7 +24,7 @@ class Landscape(Drawing):
         count = len(self.folding.cards) + 2 * len(self.opened)
 
         def size_on_slide(columns: int) -> float:
-            return max(columns * ACROSS / ASPECT, math.ceil(count / columns) * DOWN)
+            return max(columns * ACROSS / ASPECT, math.ceil(count / columns) * DOWN + WORDS)
 
         self.columns = min(range(1, count + 1), key=size_on_slide)
         self.places: dict[str, Point] = {}

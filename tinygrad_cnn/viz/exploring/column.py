@@ -19,7 +19,7 @@ from tinygrad_cnn.viz.recording.records import Call
 from tinygrad_cnn.viz.style import BLUE, GREY, INK, ORANGE, cell, label, line, space, table, text
 
 MAX_CARDS, KEPT_CARDS = 1000, 150  # beyond the first, all but the second are folded away
-HALF, MAP, HEIGHT, PORT, LETTERS = 140, 132, 34, 20, 50  # in points, but for the letters
+HALF, MAP, HEIGHT, PORT, LETTERS = 140, 128, 34, 20, 50  # in points, but for the letters
 
 
 def unfolded(shown: Folding) -> Folding:

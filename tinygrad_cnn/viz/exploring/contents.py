@@ -69,6 +69,7 @@ class Contents:
         for flow in self.story.backward.sent[value]:
             if flow.position == position and flow.receiver in self.pack.choice.boxes:
                 edge["receiver"], edge["step"] = flow.receiver.number, flow.step
+                edge["frame"] = self.timeline.sent[id(flow)]
                 edge["rule"] = printable(self.story.rule(flow))
                 edge["sent"] = self.pack.add(flow.gradient, flow.receiver)
         return edge

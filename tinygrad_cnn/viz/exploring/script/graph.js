@@ -3,9 +3,9 @@ import { sizeOf } from "./arrays.js";
 import { bringIntoView, picture } from "./camera.js";
 import { byId, svg } from "./dom.js";
 import { layOut, measureRows, reveal, rows, shownFor, toggleBlock } from "./folds.js";
+import { answer } from "./question.js";
 import { absence, choose, currentFrame, facts, hasCome, state, tensors, update } from "./state.js";
 import { largestEntry, tensorMap } from "./tensormap.js";
-import { answer } from "./why.js";
 
 const keyOf = (part) => part.id.split(".")[0]; // an arrow comes in pieces
 const graphParts = [];

@@ -57,8 +57,11 @@ function drawAll(cause) {
   for (const view of shown) PANELS[view]?.();
 }
 
-function choiceOf(tensor, side) {
-  return { id: tensor.id, index: largestEntry(tensor, side), side };
+/** The largest number of a tensor, or of the part of its gradient that comes at this frame. */
+function choiceOf(tensor, side, position) {
+  const sent = tensor.arrivals.find((edge) => edge.frame === position)?.sent;
+  const index = largestEntry(sent ? { ...tensor, gradient: sent } : tensor, side);
+  return { id: tensor.id, index, side };
 }
 
 /** Go to a frame, and ask about the largest number that it computes. */
@@ -67,7 +70,8 @@ function goTo(number) {
   const frame = facts.frames[position - 1];
   const tensor = tensors.get(frame?.subject);
   const side = frame?.phase === "backward" ? "gradient" : "value";
-  update({ position, choice: tensor ? choiceOf(tensor, side) : state.choice, trail: [] }, "step");
+  const choice = tensor ? choiceOf(tensor, side, position) : state.choice;
+  update({ position, choice, trail: [] }, "step");
   if (position === 0) fit();
 }
 
