@@ -1,9 +1,10 @@
 """Pictures of backpropagation.
 
-`tracing` is the way in. It is built on `recording`, `telling`, `drawing` and `explaining`, in that
-order. `style` and `heatmaps` make the labels of every graph, and `rendering` runs Graphviz.
-`summary`, `maps` and `attribution` look at a model's layers, through `probe`. `watching` follows a
-whole run, and shares `checks` with traces. `verifying` tests a backward against measured slopes.
+`tracing` is the way in. It is built on `recording`, `telling`, `drawing`, `explaining` and
+`exploring`, in that order. `style` and `heatmaps` make the labels of every graph, and `rendering`
+runs Graphviz. `summary`, `maps` and `attribution` look at a model's layers, through `probe`.
+`watching` follows a whole run, and shares `checks` with traces. `verifying` tests a backward
+against measured slopes.
 """
 
 from tinygrad_cnn.viz.attribution import grad_cam, saliency
