@@ -116,6 +116,14 @@ def awkward():
     return traced(model, x, tg.tensor([0, 2, 1]))
 
 
+def norms():
+    layers = nn.GroupNorm(2, 6), nn.InstanceNorm2d(6, affine=True), nn.LayerNorm((5, 4))
+    model = nn.Sequential(*layers, nn.GroupNorm(3, 6, affine=False), nn.Conv2d(6, 1, 1))
+    for parameter in model.parameters():
+        nn.init.normal_(parameter)
+    return traced(model, tg.randn(3, 6, 5, 4, requires_grad=True))
+
+
 def with_nan_and_penalty():
     model, _ = residual(1)
     model.fc.weight.data[1, 3] = tg.nan
@@ -175,7 +183,7 @@ def assert_as_explained(page, story, values):
             assert sizes == sorted(sizes, reverse=True)
 
 
-@pytest.mark.parametrize("make", [scalars, lecture, blocks, awkward, with_nan_and_penalty])
+@pytest.mark.parametrize("make", [scalars, lecture, blocks, awkward, norms, with_nan_and_penalty])
 def test_the_terms_of_every_gradient_are_those_of_explain(browser, saved, make):
     t, path = saved(make)
     story = t._story()

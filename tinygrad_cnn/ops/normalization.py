@@ -70,6 +70,7 @@ group_norm, layer_norm = _normalization("group_norm"), _normalization("layer_nor
     x=lambda g, weight, var, eps: frozen_batch_norm(g, weight, None, None, var, eps),
     weight=lambda g, x, mean, var, eps: frozen_weight_grad(g, x, mean, var, eps),
     bias=lambda g: channel_sum(g),
+    notation="({x} − {mean}) × {weight} / σ + {bias}",
 )
 def frozen_batch_norm(
     x: Array, weight: Array | None, bias: Array | None, mean: Array | None, var: Array, eps: float

@@ -11,7 +11,7 @@ op they are found by trying the op's own rule, as `shares` does for one number.
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,12 +19,14 @@ from tinygrad_cnn.engine.sums import sum_to
 from tinygrad_cnn.kernels import pooling
 from tinygrad_cnn.kernels.arrays import Array, Shape
 from tinygrad_cnn.kernels.geometry import Window
+from tinygrad_cnn.kernels.normalization import Grouping
 from tinygrad_cnn.viz.explaining.shares import RULE_FAILED, slopes, widened
 from tinygrad_cnn.viz.recording.recorder import unobserved
 from tinygrad_cnn.viz.recording.records import Value
 from tinygrad_cnn.viz.telling.phrases import quietly
 
 Axis = dict[str, int]  # one coordinate: {"y": 2, "i": 1, "": -1} is 2y + i − 1
+NORMS = ("batch_norm", "frozen_batch_norm", "group_norm", "instance_norm", "layer_norm")
 MAX_TRIED = 256  # numbers in an op's input and result, for trying each of them alone
 
 
@@ -56,7 +58,7 @@ def wiring(value: Value, position: int) -> list[Nest] | None:
         return None
     if not value.op.may_alias and value.op_name in _WRITTEN:  # and so is no op of the user's
         if value.op.parameter(position) == "bias":
-            return [_per_channel(value, [])]
+            return [_shared(value, position, [])]
         return _WRITTEN[value.op_name](value, position)
     for find in (_elementwise, _one_source_each, _one_target_each, _every_pair):
         try:
@@ -153,9 +155,12 @@ def _pool(value: Value, position: int) -> list[Nest]:
     return [Nest(loops, _plain("ncyx"), _plain("nc") + pixel, [factor])]
 
 
-def _per_channel(value: Value, factors: list[Read]) -> Nest:
+def _shared(value: Value, position: int, factors: list[Read]) -> Nest:
+    """A weight or bias that serves a whole channel, or in layer norm one place of every sample."""
     loops = _loops(value.array.shape)
-    return Nest(loops, _plain(list(loops)), [{"a1": 1}], factors)
+    last = _broadcast(value.array_at(position).shape, list(loops))
+    source = last if value.op_name == "layer_norm" else _plain(["a1"])
+    return Nest(loops, _plain(list(loops)), source, factors)
 
 
 def _mixing(value: Value, axes: Sequence[int], of_result: Array, of_input: Array) -> Nest:
@@ -173,29 +178,54 @@ def _diagonal(value: Value, position: int, local: Array) -> Nest:
     return Nest(loops, _plain(list(loops)), source, [along(local, value)])
 
 
-def channel_settings(value: Value) -> list[Array]:
-    """A batch norm's weight, bias, mean and √(var + eps), each in a shape that meets its input."""
-    shape = (-1,) + (1,) * (value.array.ndim - 2)
-    weight, bias, mean, var = (
-        np.reshape(widened(value.array_at(at)) if value.args[at] else absent, shape)
-        for at, absent in enumerate((1.0, 0.0, 0.0, 1.0), start=1)
-    )
-    return [weight, bias, mean, np.sqrt(var + value.argument("eps"))]
+def _grouping(value: Value) -> Grouping:
+    is_frozen = value.op_name == "frozen_batch_norm"
+    return Grouping.by_channel(value.array.shape) if is_frozen else value.argument("grouping")
 
 
-def _batch_norm(value: Value, position: int) -> list[Nest]:
-    """∂ out[a] / ∂ x[b] = weight / std · ([a = b] − 1/m − x̂[a]·x̂[b]/m), in a channel of m."""
-    weight, _, mean, std = channel_settings(value)
-    nests = [_diagonal(value, 0, weight / std)]
+def norm_settings(value: Value) -> list[Array]:
+    """A normalization's weight, bias, mean and √(var + eps), for each entry of its input."""
+    view, statistics, affine = _grouping(value)
+
+    def spread(position: int, kept: Shape, absent: float) -> Array:
+        given = value.args[position]
+        array = widened(value.array_at(position)).reshape(kept) if given else absent
+        return np.broadcast_to(array, view).reshape(value.array.shape)
+
+    std = np.sqrt(spread(4, statistics, 1.0) + value.argument("eps"))
+    return [spread(1, affine, 1.0), spread(2, affine, 0.0), spread(3, statistics, 0.0), std]
+
+
+def _normalization(value: Value, position: int) -> list[Nest]:
+    """∂ out[a] / ∂ x[b] = weight / std · ([a = b] − 1/m − x̂[a]·x̂[b]/m), in a group of m."""
+    weight, _, mean, std = norm_settings(value)
+    direct = _diagonal(value, 0, weight / std)
     if position == 0 and value.op_name == "frozen_batch_norm":
-        return nests
-    normal = (value.array_at(0) - mean) / std
+        return [direct]
+    normal, grouping = (value.array_at(0) - mean) / std, _grouping(value)
     if position == 1:
-        return [_per_channel(value, [along(normal, value)])]
-    axes, share = [0, *range(2, normal.ndim)], -weight / std * normal.shape[1] / normal.size
-    through_variance = _mixing(value, axes, normal, normal)
-    through_variance.factors.append(along(share, value))
-    return [*nests, _mixing(value, axes, share, np.ones(())), through_variance]
+        return [_shared(value, position, [along(normal, value)])]
+    is_split = len(grouping.view) > normal.ndim  # its channels are in groups
+    axes = [axis for axis, size in enumerate(grouping.statistics) if size == 1]
+    axes = list(range(1, normal.ndim)) if is_split else axes
+    share = -weight / std / grouping.members()
+    mixed = [_mixing(value, axes, share, np.ones(())), _mixing(value, axes, normal, normal)]
+    mixed[1].factors.append(along(share, value))
+    return [
+        direct,
+        *(_in_groups(nest, *grouping.view[1:3]) if is_split else nest for nest in mixed),
+    ]
+
+
+def _in_groups(nest: Nest, groups: int, size: int) -> Nest:
+    """The same mixing, but only among the `size` channels of each group."""
+
+    def split(axes: Any) -> list[Axis]:
+        return [axis | {"g": size} if axis.keys() & {"a1", "b1"} else axis for axis in axes]
+
+    factors = [factor._replace(axes=split(factor.axes)) for factor in nest.factors]
+    loops = nest.loops | {"g": groups, "a1": size, "b1": size}
+    return Nest(loops, split(nest.result), split(nest.input), factors)
 
 
 def _softmax(value: Value, position: int) -> list[Nest]:
@@ -221,7 +251,7 @@ _WRITTEN: dict[str, Callable[[Value, int], list[Nest]]] = {
     "conv2d_weight_grad": _convolution("weight", "maps", "image"),
     **dict.fromkeys(("matmul", "linear", "linear_input_grad"), _matmul),
     **dict.fromkeys(("max_pool2d", "min_pool2d", "avg_pool2d"), _pool),
-    **dict.fromkeys(("batch_norm", "frozen_batch_norm"), _batch_norm),
+    **dict.fromkeys(NORMS, _normalization),
     **dict.fromkeys(("softmax", "log_softmax"), _softmax),
     **dict.fromkeys(("resample", "cumsum"), _along_one_axis),
 }
