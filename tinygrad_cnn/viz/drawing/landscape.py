@@ -1,6 +1,7 @@
 """A network in the shape of a slide: its layers run from left to right, in lines like text."""
 
 import math
+import textwrap
 
 from tinygrad_cnn.viz import style
 from tinygrad_cnn.viz.drawing import layer_cards
@@ -75,7 +76,8 @@ class Landscape(Drawing):
             self._path(link, direction, [start, *turns * (y != to_y), end])
         if words:
             rule = style.badge(words.steps) + space(4)
-            rule += cell(table(*style.paragraph(words.rule, 24, INK, 9)[:2]))
+            brief = textwrap.shorten(words.rule, 48, placeholder=" …")
+            rule += cell(table(*style.paragraph(brief, 26, INK, 9)))
             change = style.paragraph(words.change.split(", ")[0], 34, ORANGE, 9)[:1]
             content = label(table(cell(table(rule)), *change))
             under = to_x, to_y - TILE_HEIGHT / 2 - 24
