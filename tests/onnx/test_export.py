@@ -111,7 +111,7 @@ FORMULAS = """
 x.view(len(x), -1); x.reshape(-1, 70); x.view(len(x) * 2, len(x[0]) // 2, -1); x.sum(0) / len(x)
 x.permute(0, 2, 3, 1).contiguous(); x.mT @ x; x.flip(1, 3); x.roll(2, 3); x.repeat(2, 1, 1, 2)
 x[:, 1, None, ::2]; x[..., -3:-1]; x[:, [2, 0, -1]]; x[-1]; x[1 : len(x)]; x.chunk(2, 1)
-x[x > 0].sum(); tg.stack([x, -x], -1); tg.cat([x, x]); x[:, :1].expand_as(x)
+x[0, 0][tg.eye(7, 10) > 0]; tg.stack([x, -x], -1); tg.cat([x, x]); x[:, :1].expand_as(x)
 x.max(1); x.min(3, keepdim=True); x.topk(2, 1); x.flatten(1).topk(3, largest=False); x.sort(2)
 x.argmax(1); x.argmin(); x.max(); x.amin((2, 3)); x.std(1); x.var((0, 1)); x.norm(dim=2)
 x.prod(1); x.logsumexp(1); x.cumsum(2); (x > 0).sum(1); F.normalize(x); x.mean((2, 3)).squeeze(1)
@@ -297,6 +297,7 @@ def test_a_users_op_is_not_taken_for_ours():
 x / x.max().item(); tg.from_numpy(np.sin(x.numpy())); x + tg.randn_like(x); tg.tensor(x.tolist())
 x if x.sum() < 1e9 else -x; x / 255 if x.max().item() > 1 else x; F.one_hot((x > 9).long())
 x if x.numpy().max() < 9 else -x; x if x.max().tolist() < 9 else -x
+x * len(x[x > 9]); x * len((x > 9).nonzero()); (x > 9).long().unique(); (x > 9).float().histc(2)
 """),
 )
 @pytest.mark.parametrize("axes", [None, BATCH])

@@ -164,7 +164,7 @@ def _graph(
     if recording.reads_input:
         raise InputError(
             "onnx.export: the model reads the input's values, with `if`, `assert`, item(), "
-            f"tolist() or numpy(). {ONE_PATH}"
+            f"tolist(), numpy(), x[mask], nonzero() or the like. {ONE_PATH}"
         )
     for name, value in zip(outputs, results, strict=False):
         graph.nodes.append(Node("Identity", [graph.name(value)], name, {}))

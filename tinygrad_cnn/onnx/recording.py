@@ -10,6 +10,7 @@ import numpy as np
 from tinygrad_cnn.engine import Observer, Op, op
 from tinygrad_cnn.kernels.arrays import Array, Shape, array_module
 from tinygrad_cnn.nn import Module
+from tinygrad_cnn.ops import indexing
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.tensors.devices import on_host
 
@@ -88,6 +89,8 @@ class Recording(Observer):
         """Add a step."""
         values = [self.value(arg) if isinstance(arg, Tensor) else arg for arg in args]
         varies = any(isinstance(value, Value) and value.varies for value in values)
+        if op is indexing.index:  # What a mask selects has a length that Python may use.
+            self.reads_input |= any(value.varies and value.dtype == bool for value in values[2:])
         if varies or self.exportable(op):
             self.steps.append(Step(op, values, self._bind(result, _like(result, varies=varies))))
 

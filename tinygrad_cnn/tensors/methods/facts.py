@@ -1,7 +1,7 @@
 """A tensor's shape, dtype and device, and its elements as Python numbers."""
 
 import operator
-from typing import Any, Self, overload
+from typing import Any, overload
 
 import numpy as np
 
@@ -111,17 +111,17 @@ class Facts(State[TensorT]):
                 f"a Tensor with {self.array.size} elements (shape {self.array.shape}) cannot be "
                 "used as one number or truth value; reduce it with sum(), mean(), any() or all()"
             )
-        return self._read().array.item()
+        return self._read().item()
 
     def tolist(self) -> Any:
         """The elements as nested lists of Python numbers."""
-        return self._read().array.tolist()
+        return self._read().tolist()
 
-    def _read(self) -> Self:
-        """Tell the observers that the values leave the tape."""
+    def _read(self) -> Any:
+        """The array, for a use that no op records. Observers hear that its values leave."""
         for observer in mode.observers:
             observer.read(self)
-        return self
+        return self.array
 
     def __len__(self) -> int:
         if not self.array.ndim:

@@ -82,7 +82,7 @@ class Filling(Slicing[TensorT]):
     ) -> TensorT:
         """Positions drawn in proportion to each row's weights: (N, C) → (N, num_samples)."""
         dtypes.require_floating("multinomial", self.dtype)
-        weights = np.atleast_2d(devices.on_host(self.array)).astype(np.float64)
+        weights = np.atleast_2d(devices.on_host(self._read())).astype(np.float64)
         if self.ndim not in (1, 2) or num_samples < 1:
             raise InputError("multinomial takes a vector or a matrix, and num_samples >= 1")
         if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any(axis=1).all()):

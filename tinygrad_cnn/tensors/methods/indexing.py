@@ -68,9 +68,9 @@ class Indexing(Slicing[TensorT]):
         """The positions of the non-zero elements: a row for each, or a tensor for each axis."""
         if as_tuple:
             return tuple(
-                self._wrap(i.astype(np.int64)) for i in np.atleast_1d(self.array).nonzero()
+                self._wrap(i.astype(np.int64)) for i in np.atleast_1d(self._read()).nonzero()
             )
-        return self._wrap(np.argwhere(self.array)).long()
+        return self._wrap(np.argwhere(self._read())).long()
 
     def _below(self, diagonal: int) -> TensorT:
         if self.ndim < 2:

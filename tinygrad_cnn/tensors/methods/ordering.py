@@ -102,15 +102,16 @@ class Ordering(Indexing[TensorT]):
     ) -> Any:
         """The distinct values, or slices along `dim`, in rising order."""
         axis = None if dim is None else axis_of(dim, self.ndim)
-        found = np.unique(self.array, False, return_inverse, return_counts, axis, equal_nan=False)  # type: ignore[call-overload]
+        found = np.unique(self._read(), False, return_inverse, return_counts, axis, equal_nan=False)  # type: ignore[call-overload]
         if isinstance(found, tuple):
             return self._wrap(found[0]), *(self._wrap(part).long() for part in found[1:])
         return self._wrap(found)
 
     def bincount(self, weights: TensorT | None = None, minlength: int = 0) -> TensorT:
         """How often each of 0, 1, 2, … occurs, or the sum of its `weights`."""
-        values = self.array.astype(np.intp, casting="same_kind", copy=False)
-        counts = self._wrap(np.bincount(values, getattr(weights, "array", None), minlength))
+        values = self._read().astype(np.intp, casting="same_kind", copy=False)
+        shares = None if weights is None else weights._read()
+        counts = self._wrap(np.bincount(values, shares, minlength))
         if weights is None:
             return counts.long()
         return counts.float() if weights.dtype is dtypes.float32 else counts.double()

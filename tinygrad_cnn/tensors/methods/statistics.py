@@ -86,7 +86,7 @@ class Statistics(Ordering[TensorT]):
         axis = axis_of(dim or 0, x.ndim)
         rows = x.flatten() if dim is None or not x.ndim else x.movedim(axis, -1)
         # Only a gradient needs to know where each element came from, and that is far slower.
-        ordered = rows.sort().values if rows.requires_grad else rows._wrap(np.sort(rows.array))
+        ordered = rows.sort().values if rows.requires_grad else rows._wrap(np.sort(rows._read()))
         last = rows.size(-1) - 1
         ranks = shares.flatten() * last if last < 2**24 else shares.flatten().double() * last
         ranks = ranks.masked_fill(ordered[..., -1:].isnan(), last)
@@ -107,7 +107,7 @@ class Statistics(Ordering[TensorT]):
         density: bool = False,
     ) -> Histogram[TensorT]:
         """(hist, bin_edges), for a number of equal bins or their edges. The last bin is closed."""
-        values = devices.on_host(self._fractional("histogram").array)
+        values = devices.on_host(self._fractional("histogram")._read())
         given: tuple[Any, Any] = bins, weight
         edges, weights = (t.numpy(force=True) if isinstance(t, Ordering) else t for t in given)
         if isinstance(edges, int | np.integer):
@@ -122,7 +122,7 @@ class Statistics(Ordering[TensorT]):
     @in_float32
     def histc(self, bins: int = 100, min: float = 0, max: float = 0) -> TensorT:
         """The counts in equal bins from `min` to `max`; if those are equal, over all the values."""
-        values = devices.on_host(self._fractional("histc").array)
+        values = devices.on_host(self._fractional("histc")._read())
         low, high = _span("histc", values, bins, None if min == max else (min, max), 1)
         inside = values[(values >= low) & (values <= high)]
         # PyTorch's order of operations, which decides the bin of a value on an edge.
