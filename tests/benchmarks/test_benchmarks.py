@@ -6,7 +6,8 @@ import sys
 import numpy as np
 import pytest
 
-from benchmarks import families, loading, measure, report, steps, sweep
+import tinygrad_cnn as tg
+from benchmarks import families, limits, loading, measure, report, steps, sweep
 from benchmarks.measure import GROUPS, Row
 from benchmarks.networks import NETWORKS
 from tinygrad_cnn.kernels.dispatch import use_kernels
@@ -43,6 +44,17 @@ def test_every_loader_gives_an_epoch(monkeypatch):
     monkeypatch.setattr(loading, "SAMPLES", 65)
     monkeypatch.setattr(loading, "PHOTOS", 2)
     assert [make()() for make in loading.CASES.values()] == [2] * len(loading.STYLES) + [1, 1]
+
+
+def test_the_profile_counts_each_kernels_work():
+    x, weight = tg.randn(2, 3, 6, 6), tg.randn(4, 3, 3, 3, requires_grad=True)
+    upstream = tg.ones(2, 4, 4, 4)
+    with use_kernels("fused"):
+        _, calls = limits.kernel_calls(
+            lambda: tg.nn.functional.conv2d(x, weight).relu().backward(upstream)
+        )
+    assert [call.flops for call in calls if call.flops] == [2 * upstream.numel() * 27] * 2
+    assert calls[1].traffic == 2 * 4 * upstream.numel()
 
 
 def test_the_sides_take_turns():
