@@ -21,7 +21,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Sequence
-from functools import update_wrapper
+from functools import partial, update_wrapper
 from operator import itemgetter
 from typing import Any
 
@@ -54,7 +54,7 @@ class Op:
         extra: str | None = None,
         view: bool = False,
     ) -> None:
-        update_wrapper(self, forward)
+        update_wrapper(self, forward, updated=())  # an untouched `__dict__` is quicker to read
         self.name: str = forward.__name__
         self.forward, self.notation, self.extra, self.view = forward, notation, extra, view
         signature = inspect.getfullargspec(forward)
@@ -91,7 +91,7 @@ class Op:
             out, extra = out
         if type(out) is not ndarray and isinstance(out, np.generic):
             out = np.asarray(out)
-        if self.may_alias and any(may_overlap(out, array) for array in arrays):
+        if self.may_alias and any(map(partial(may_overlap, out), arrays)):
             out = out.copy()
         return out, extra
 

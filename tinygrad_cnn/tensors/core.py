@@ -8,14 +8,14 @@ from typing import Any
 from tinygrad_cnn.engine import Node, Op, mode
 from tinygrad_cnn.engine.backward import walk
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.ops import pointwise
+from tinygrad_cnn.ops.pointwise import add, mul, sub
 from tinygrad_cnn.tensors.adapting import adapted
 from tinygrad_cnn.tensors.aliasing.layout import link
 from tinygrad_cnn.tensors.aliasing.saving import save
-from tinygrad_cnn.tensors.arguments import NUMBERS, VALUES, Value, declined
+from tinygrad_cnn.tensors.arguments import VALUES, Value, declined
 from tinygrad_cnn.tensors.gradients import BackwardPass
 from tinygrad_cnn.tensors.methods import PyTorchMethods
-from tinygrad_cnn.tensors.state import Memory, are_ordinary
+from tinygrad_cnn.tensors.state import Memory, is_ordinary
 
 
 class Tensor(PyTorchMethods["Tensor"]):
@@ -27,31 +27,22 @@ class Tensor(PyTorchMethods["Tensor"]):
     """
 
     def __add__(self, other: Value) -> Tensor:
-        return self._combine(pointwise.add, other)
+        return record(add, self._promoted(other)) if isinstance(other, VALUES) else declined(other)
 
     def __sub__(self, other: Value) -> Tensor:
-        return self._combine(pointwise.sub, other)
+        return record(sub, self._promoted(other)) if isinstance(other, VALUES) else declined(other)
 
     def __mul__(self, other: Value) -> Tensor:
-        return self._combine(pointwise.mul, other)
-
-    def _combine(self, op: Op, other: Value) -> Tensor:
-        """Record `op(self, other)`. Operands of different dtypes are first brought to one."""
-        dtype = self.array.dtype
-        alike = other.array.dtype is dtype if isinstance(other, Tensor) else type(other) in NUMBERS
-        if alike and dtype.kind == "f":
-            return record(op, (self, other))
-        return record(op, self._promoted(other)) if isinstance(other, VALUES) else declined(other)
+        return record(mul, self._promoted(other)) if isinstance(other, VALUES) else declined(other)
 
     @staticmethod
     def _record(op: Op, args: tuple[Any, ...], already_adapted: bool = False) -> Tensor:
         """Define-by-run: run `op` now, and put a node on the tape for the backward pass."""
-        if not (already_adapted or are_ordinary(args)):
-            return adapted(record, op, args)
-
         arrays, parents = [], []
         for arg in args:
             if isinstance(arg, Tensor):
+                if not (is_ordinary(arg) or already_adapted):
+                    return adapted(record, op, args)
                 arrays.append(arg.array)
                 parents.append(arg._node)
             else:

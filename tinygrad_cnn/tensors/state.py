@@ -150,17 +150,9 @@ class State(Operand, Generic[TensorT]):
         return array
 
 
-def are_ordinary(args: tuple[Any, ...]) -> bool:
-    """Whether an op can simply be recorded. `adapting.py` handles the other cases."""
-    for arg in args:
-        if isinstance(arg, State):
-            array = arg.array
-            if (
-                arg._layout is not None
-                or arg._view
-                and arg._view.base._node is not arg._view.base_node
-            ):
-                return False
-            if type(array) is not ndarray or array.itemsize == 2:
-                return False
-    return True
+def is_ordinary(tensor: State[Any]) -> bool:
+    """Whether an op on `tensor` can simply be recorded. `adapting.py` handles the other cases."""
+    array, view = tensor.array, tensor._view
+    if tensor._layout is not None or (view and view.base._node is not view.base_node):
+        return False
+    return type(array) is ndarray and array.itemsize != 2

@@ -18,9 +18,9 @@ def save(result: Any, args: Sequence[Any], extra: Any) -> None:
     parents, arrays = node.parents, node.args
     plan = _plan(node.op, *map(type, parents + arrays))
     if plan.constants:
-        node.constant_shapes = {i: arrays[i].shape for i in plan.constants}
+        node.constant_shapes = {}
         for position in plan.constants:
-            parents[position] = None
+            node.constant_shapes[position], parents[position] = arrays[position].shape, None
         if not any(parents):
             result._node = None
     for position in plan.dropped:
@@ -30,7 +30,7 @@ def save(result: Any, args: Sequence[Any], extra: Any) -> None:
     node.saved = saved = []
     for position in plan.kept:
         arg = args[position]
-        memory = arg._memory or arg.memory if isinstance(arg, State) else Memory()
+        memory = arg.memory if isinstance(arg, State) else Memory()
         saved.append((position, memory, memory.version))
         if memory.exported or arg is arrays[position]:  # nobody counts edits through NumPy
             arrays[position] = arrays[position].copy(order="K")
