@@ -23,6 +23,7 @@ from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels import options
 from tinygrad_cnn.kernels.arrays import Array, array_module
 from tinygrad_cnn.tensors import Tensor
+from tinygrad_cnn.tensors.arguments import checked_tensor
 from tinygrad_cnn.tensors.devices import on_host
 
 INSTALL = (
@@ -184,7 +185,7 @@ def get_world_size() -> int:
 
 def all_reduce(tensor: Tensor, op: ReduceOp = ReduceOp.SUM) -> None:
     """Replace `tensor`, on every rank, by the ranks' sum (or other `op`). It is not recorded."""
-    job, array = _joined(), _writable("all_reduce", tensor)
+    job, array = _joined(), checked_tensor("all_reduce", tensor).writable_array()
     if not isinstance(op, ReduceOp):
         raise InputError(f"all_reduce takes an op such as ReduceOp.SUM; got {op!r}")
     if op is ReduceOp.AVG and not tensor.is_floating_point():
@@ -202,7 +203,7 @@ def all_reduce(tensor: Tensor, op: ReduceOp = ReduceOp.SUM) -> None:
 
 def broadcast(tensor: Tensor, src: int = 0) -> None:
     """Replace `tensor`, on every rank, by rank `src`'s. It is not recorded."""
-    job, array = _joined(), _writable("broadcast", tensor)
+    job, array = _joined(), checked_tensor("broadcast", tensor).writable_array()
     if src not in range(job.size):
         raise InputError(f"broadcast's src must be a rank from 0 to {job.size - 1}; got {src!r}")
     values = np.asarray(on_host(array), order="C")
@@ -214,14 +215,6 @@ def broadcast(tensor: Tensor, src: int = 0) -> None:
 def barrier() -> None:
     """Wait until every rank has come this far."""
     _joined().agree("barrier")  # which returns only when it has heard from every rank
-
-
-def _writable(name: str, tensor: Tensor) -> Array:
-    if not isinstance(tensor, Tensor):
-        raise TypeError(
-            f"{name} takes a Tensor, not a {type(tensor).__name__}; use torch.tensor(x)"
-        )
-    return tensor.writable_array()
 
 
 def _write_back(array: Array, values: Array) -> None:

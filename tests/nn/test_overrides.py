@@ -88,7 +88,7 @@ def test_an_override_is_called_once(base, settings, name, use):
 def test_an_override_that_would_do_nothing_is_refused(base, name):
     mixin = type("Mixin", (), {name: print})
     for bases, body in ((base,), {name: print}), ((mixin, base), {}):
-        with pytest.raises(TypeError, match=f"Mine.{name} would never be used"):
+        with pytest.raises(TypeError, match=f"Mine defines {name}, which tinygrad_cnn never uses"):
             type("Mine", bases, body)
 
 

@@ -125,8 +125,8 @@ def test_bad_closures_are_explained(kind):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda w: optim.Genetic([w], population=1), "population must be a whole number"),
-        (lambda w: optim.Genetic([w], mutation_rate=2), "from 0.0 to 1.0"),
+        (lambda w: optim.Genetic([w], population=1), "population must be at least 2"),
+        (lambda w: optim.Genetic([w], mutation_rate=2), "between 0.0 and 1.0"),
         (lambda w: optim.AntColony([w], ants=2.5), "ants must be a whole number"),
         (lambda w: optim.AntColony([w], spread=0), "spread"),
         (lambda w: optim.Genetic([{"params": [w], "lr": 0.1}]), "has no .'lr'"),

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.errors import one_of as one_of
 from tinygrad_cnn.kernels.geometry import Window
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.tensors.dtypes import require_floating
@@ -20,13 +21,6 @@ def per_axis(name: str, value: Any, axes: int) -> tuple[Any, ...]:
     if len(values) != axes:
         raise InputError(f"{name} takes one number, or {axes} (one for each axis); got {value}")
     return values
-
-
-def one_of(name: str, value: Any, choices: Iterable[str]) -> Any:
-    """Return `value`, if it is among `choices`."""
-    if value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
-    return value
 
 
 def unsupported(function: str, **options: Any) -> None:

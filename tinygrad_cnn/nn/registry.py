@@ -5,7 +5,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias
 from weakref import WeakValueDictionary
 
-from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.errors import InputError, refuse_overrides
 from tinygrad_cnn.nn.arguments import describe
 from tinygrad_cnn.nn.parameter import Parameter
 from tinygrad_cnn.tensors import Tensor
@@ -41,9 +41,7 @@ class Registering:
         super().__init_subclass__(**kwargs)
         for base in cls.__mro__:
             for names, cure in vars(base).get("_never_used", {}).items():
-                for name in names.split():
-                    if hasattr(cls, name):
-                        raise TypeError(f"{cls.__name__}.{name} would never be used; {cure}")
+                refuse_overrides(cls, *names.split(), cure=cure)
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
         """Add a tensor to train. None keeps its place, as for a layer with no bias."""

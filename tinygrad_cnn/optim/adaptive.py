@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.errors import within
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.kernels.steps import Settings, Written, apply_update
 from tinygrad_cnn.optim.optimizer import Closure, GradientOptimizer, Group, Params, keywords
@@ -176,5 +176,4 @@ class Adadelta(GradientOptimizer):
 
     def _check(self, group: Group) -> None:
         super()._check(group)
-        if group["rho"] > 1:
-            raise InputError(f"Adadelta's rho must be at most 1; got {group['rho']}")
+        within("Adadelta's rho", group["rho"], 0, 1)

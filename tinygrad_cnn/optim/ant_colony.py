@@ -4,7 +4,7 @@ import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.optim.optimizer import Group, Params, keywords
-from tinygrad_cnn.optim.search import PopulationOptimizer
+from tinygrad_cnn.optim.search import TINY, PopulationOptimizer
 
 
 class AntColony(PopulationOptimizer):
@@ -16,6 +16,8 @@ class AntColony(PopulationOptimizer):
     the archive comes to agree, and a higher `evaporation` keeps it wide for longer.
     """
 
+    _ranges = PopulationOptimizer._ranges | {"ants": (1,), "locality": TINY, "evaporation": TINY}
+
     def __init__(
         self,
         params: Params,
@@ -26,12 +28,6 @@ class AntColony(PopulationOptimizer):
         spread: float = 0.3,
     ) -> None:
         super().__init__(params, keywords(locals()))
-
-    def _check(self, group: Group) -> None:
-        super()._check(group)
-        self._require(group, "ants", 1)
-        self._require(group, "locality", 1e-30)
-        self._require(group, "evaporation", 1e-30)
 
     def _breed(self, members: Array, group: Group, random: np.random.Generator) -> Array:
         count = len(members)

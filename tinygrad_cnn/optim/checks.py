@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.errors import InputError, within
 from tinygrad_cnn.nn.arguments import unsupported
 from tinygrad_cnn.tensors import Tensor
 
@@ -64,8 +64,7 @@ def possible_settings(name: str, group: Mapping[str, Any], defaults: Mapping[str
     """Refuse settings that make no sense for the optimizer called `name`."""
     unsupported(name, capturable=group.get("capturable"), differentiable=group["differentiable"])
     for setting in _NEVER_NEGATIVE & defaults.keys():
-        if not group[setting] >= 0:
-            raise InputError(f"{name}'s {setting} must be at least 0; got {group[setting]}")
+        within(f"{name}'s {setting}", group[setting], 0)
 
 
 def state_fits(parameters: list[Tensor], state: Mapping[Tensor, Mapping[str, Any]]) -> None:

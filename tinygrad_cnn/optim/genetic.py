@@ -15,14 +15,12 @@ class Genetic(PopulationOptimizer):
     the members still differ. At first they differ by `spread`.
     """
 
+    _ranges = PopulationOptimizer._ranges | {"mutation_rate": (0.0, 1.0)}
+
     def __init__(
         self, params: Params, population: int = 40, mutation_rate: float = 0.2, spread: float = 0.3
     ) -> None:
         super().__init__(params, keywords(locals()))
-
-    def _check(self, group: Group) -> None:
-        super()._check(group)
-        self._require(group, "mutation_rate", 0.0, 1.0)
 
     def _breed(self, members: Array, group: Group, random: np.random.Generator) -> Array:
         count = len(members)

@@ -6,7 +6,7 @@ from tinygrad_cnn.autograd.functional import grad
 from tinygrad_cnn.engine import enable_grad
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.optim.optimizer import Closure, Group, Params
+from tinygrad_cnn.optim.optimizer import Closure, Params
 from tinygrad_cnn.optim.search import SearchOptimizer, as_vector, loss_at, single_number
 from tinygrad_cnn.tensors import Tensor
 
@@ -27,13 +27,11 @@ class Newton(SearchOptimizer):
     model with more than `max_parameters` is refused.
     """
 
+    _ranges = {"max_parameters": (1,)}
+
     def __init__(self, params: Params, max_parameters: int = 2000) -> None:
         super().__init__(params, {"max_parameters": max_parameters})
         self._movable()
-
-    def _check(self, group: Group) -> None:
-        super()._check(group)
-        self._require(group, "max_parameters", 1)
 
     def _movable(self) -> list[Tensor]:
         parameters = [parameter for parameter in self._parameters() if parameter.requires_grad]

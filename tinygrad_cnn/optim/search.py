@@ -7,18 +7,20 @@ only returns the loss: `optimizer.step(lambda: F.mse_loss(model(x), y))`.
 import math
 from collections.abc import Iterable
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.engine import no_grad
-from tinygrad_cnn.errors import GradientError, InputError
+from tinygrad_cnn.errors import GradientError, InputError, within
 from tinygrad_cnn.kernels.arrays import Array, array_module
 from tinygrad_cnn.optim.optimizer import Closure, Group, Optimizer
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.tensors.devices import on_host
 from tinygrad_cnn.tensors.dtypes import require_floating
+
+TINY = (1e-30,)  # the range of a setting that must be above zero
 
 
 def as_vector(tensors: Iterable[Tensor]) -> Array:
@@ -54,6 +56,9 @@ def single_number(loss: Any) -> Any:
 
 class SearchOptimizer(Optimizer):
     """Moves all the parameters at once. A subclass defines `_search`."""
+
+    # Each setting's least value, and any greatest. A whole least value asks for a whole number.
+    _ranges: ClassVar[dict[str, tuple[float, ...]]] = {}
 
     def _search(
         self, start: Array, parameters: list[Tensor], closure: Closure
@@ -94,6 +99,11 @@ class SearchOptimizer(Optimizer):
             require_floating(name, parameter.dtype)
         if unknown := group.keys() - self.defaults.keys() - {"params", "param_names"}:
             raise InputError(f"{name} has no {sorted(unknown)}, only {sorted(self.defaults)}")
+        for setting, limits in self._ranges.items():
+            value = group[setting]
+            if isinstance(limits[0], int) and not isinstance(value, Integral):
+                raise InputError(f"{name}'s {setting} must be a whole number; got {value}")
+            within(f"{name}'s {setting}", value, *limits)
 
     def add_param_group(self, param_group: Group) -> None:
         """There can be only one group, since a point holds all the parameters."""
@@ -103,16 +113,6 @@ class SearchOptimizer(Optimizer):
             )
         super().add_param_group(param_group)
 
-    def _require(self, group: Group, setting: str, least: float, most: float = math.inf) -> None:
-        """Refuse a setting outside its range. A whole `least` asks for a whole number."""
-        value, whole = group[setting], isinstance(least, int)
-        if (whole and not isinstance(value, Integral)) or not least <= value <= most:
-            kind = "a whole number" if whole else "a number"
-            span = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
-            raise InputError(
-                f"{type(self).__name__}'s {setting} must be {kind} {span}; got {value}"
-            )
-
 
 class PopulationOptimizer(SearchOptimizer):
     """Keeps the best `population` points, breeds new ones from them, and needs no gradient.
@@ -120,6 +120,8 @@ class PopulationOptimizer(SearchOptimizer):
     The first members lie around the starting point, with standard deviation `spread`. A subclass
     defines `_breed`.
     """
+
+    _ranges = {"population": (2,), "spread": TINY}
 
     def _breed(self, members: Array, group: Group, random: np.random.Generator) -> Array:
         """New points to try, (count, n), from the members, (population, n), best first."""
@@ -155,8 +157,3 @@ class PopulationOptimizer(SearchOptimizer):
             )
         kept.update(members=T.wrap(members[survivors]), losses=T.wrap(losses[survivors]))
         return members[survivors[0]], losses[survivors[0]]
-
-    def _check(self, group: Group) -> None:
-        super()._check(group)
-        self._require(group, "population", 2)
-        self._require(group, "spread", 1e-30)

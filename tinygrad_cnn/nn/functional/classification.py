@@ -3,7 +3,7 @@
 import math
 
 from tinygrad_cnn import tensors as T
-from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.errors import InputError, within
 from tinygrad_cnn.nn.arguments import require_float, require_tensor
 from tinygrad_cnn.nn.functional.dense import require_labels
 from tinygrad_cnn.nn.functional.losses import CHANGED_BATCH, reduced, reduction_of
@@ -46,8 +46,7 @@ def cross_entropy(
     """
     reduction, smoothing = reduction_of(size_average, reduce, reduction), float(label_smoothing)
     _check_scores("cross_entropy", input, target, weight)
-    if not 0 <= smoothing <= 1:
-        raise InputError(f"label_smoothing must be between 0 and 1; got {label_smoothing}")
+    within("label_smoothing", smoothing, 0, 1)
     if weight is None and _is_plain(input, target, ignore_index, reduction):
         count = len(target) if reduction == "mean" else 1
         return losses.cross_entropy(input, target, smoothing, count)

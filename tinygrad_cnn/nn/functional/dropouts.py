@@ -1,23 +1,16 @@
 """Dropout: while training, zero things at random and scale the rest up to keep the mean."""
 
 from tinygrad_cnn import tensors as T
-from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.errors import InputError, within
 from tinygrad_cnn.nn.arguments import require_float
 from tinygrad_cnn.ops import dropout as ops
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.tensors.aliasing.editing import edit
 
 
-def probability(p: float) -> float:
-    """Return `p`, if it is between 0 and 1."""
-    if not 0 <= p <= 1:
-        raise InputError(f"dropout probability must be between 0 and 1; got {p}")
-    return float(p)
-
-
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """Zero each element with probability `p`, and divide the others by 1 − p."""
-    p = probability(p)
+    p = float(within("dropout probability", p, 0, 1))
     if not training or p == 0:
         return input
     require_float("dropout", input)
@@ -27,7 +20,7 @@ def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool 
 
 def _drop_channels(input: Tensor, leading: int, p: float, training: bool, inplace: bool) -> Tensor:
     """One draw for each position along the `leading` axes, shared by all the others."""
-    if probability(p) == 0 or not training:
+    if within("dropout probability", p, 0, 1) == 0 or not training:
         return input
     shape = [size if axis < leading else 1 for axis, size in enumerate(input.shape)]
     mask = dropout(T.ones(shape, dtype=input.dtype, device=input.device), p)

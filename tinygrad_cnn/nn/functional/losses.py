@@ -6,7 +6,7 @@
 from itertools import zip_longest
 
 from tinygrad_cnn import tensors as T
-from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.errors import InputError, positive, within
 from tinygrad_cnn.nn.arguments import one_of, require_float, require_tensor
 from tinygrad_cnn.ops import activations, losses
 from tinygrad_cnn.tensors import Tensor
@@ -111,8 +111,7 @@ def huber_loss(
 ) -> Tensor:
     """error² / 2 up to `delta`, and delta · (|error| − delta / 2) beyond, for input − target."""
     _check_pair("huber_loss", input, target)
-    if delta <= 0:
-        raise InputError(f"huber_loss needs a positive delta; got {delta}")
+    positive("huber_loss's delta", delta)
     loss = _weighted(losses.huber(input - target, float(delta)), weight)
     return reduced(loss, reduction_of(None, None, reduction))
 
@@ -128,8 +127,7 @@ def smooth_l1_loss(
 ) -> Tensor:
     """error² / (2 · beta) up to `beta`, and |error| − beta / 2 beyond, for input − target."""
     _check_pair("smooth_l1_loss", input, target)
-    if beta < 0:
-        raise InputError(f"smooth_l1_loss needs beta of at least 0; got {beta}")
+    within("smooth_l1_loss's beta", beta, 0)
     loss = losses.huber(input - target, float(beta)) if beta else (input - target).abs()
     loss = loss if beta in (0, 1) else loss / beta
     return reduced(loss, reduction_of(size_average, reduce, reduction))

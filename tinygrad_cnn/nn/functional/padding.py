@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_cnn import tensors as T
-from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.errors import InputError, within
 from tinygrad_cnn.kernels.resampling import Taps
 from tinygrad_cnn.nn.arguments import one_of, require_tensor
 from tinygrad_cnn.ops import shapes
@@ -49,7 +49,7 @@ def pad(
     one_of("mode", mode, ["constant", *_NUMPY_NAMES, *_COPYING, "linear_ramp", *_STATISTICS])
     mode = _NUMPY_NAMES.get(mode, mode)
     options = _options(mode, input.ndim, value, constant_values, end_values, stat_length)
-    signed = _widths(pad, input.shape)
+    signed = _widths(pad, input.array.shape)
     widths = [(max(before, 0), max(after, 0)) for before, after in signed]
 
     output = _crop(input, signed) if mode == "wrap" else input  # PyTorch wraps what is left
@@ -69,7 +69,7 @@ def _widths(pad: Any, shape: Sequence[int]) -> list[tuple[int, int]]:
     pairs: list[tuple[Any, ...]]
     if isinstance(pad, Integral):
         pairs = [(pad, pad)] * len(shape)
-    elif all(np.ndim(width) == 0 for width in pad):
+    elif all(type(width) is int or np.ndim(width) == 0 for width in pad):
         last_first = [tuple(pad[i : i + 2]) for i in range(0, len(pad), 2)]
         pairs = [(0, 0)] * (len(shape) - len(last_first)) + last_first[::-1]
     else:
@@ -106,7 +106,7 @@ def _options(
             raise InputError(f"pad with mode {mode!r} would not use {name}={unread}; leave it out")
     if np.shape(option) not in [(), (1,), (2,), (1, 2), (ndim, 1), (ndim, 2)]:
         raise InputError(f"pad expects a number, (before, after) or a pair for each axis: {option}")
-    return np.broadcast_to(option, (ndim, 2)).tolist()
+    return np.full((ndim, 2), option).tolist()
 
 
 def _crop(x: Tensor, signed: list[tuple[int, int]]) -> Tensor:
@@ -117,7 +117,7 @@ def _crop(x: Tensor, signed: list[tuple[int, int]]) -> Tensor:
 
 
 def _pad_axis(x: Tensor, axis: int, sides: tuple[int, int], mode: Any, option: list[Any]) -> Tensor:
-    size = x.shape[axis]
+    size = x.array.shape[axis]
     if size == 0 and mode != "constant":
         raise InputError(f"pad with mode {mode!r} cannot extend the empty axis {axis}")
     if mode in _COPYING:
@@ -142,8 +142,7 @@ def _border(x: Tensor, axis: int, width: int, mode: str, option: Any, at_end: bo
 
     size = x.shape[axis]
     count = 1 if mode == "linear_ramp" else size if option is None else min(int(option), size)
-    if count < 1:
-        raise InputError(f"stat_length must be at least 1; got {option}")
+    within("stat_length", count, 1)
     nearest = x.narrow(axis, size - count if at_end else 0, count)
     if not x.is_floating_point():
         nearest = nearest if mode in ("maximum", "minimum") else nearest.double()
@@ -158,12 +157,8 @@ def _border(x: Tensor, axis: int, width: int, mode: str, option: Any, at_end: bo
 
 
 def _statistic(x: Tensor, axis: int, mode: str) -> Tensor:
-    if mode == "maximum":
-        return x.amax(axis, keepdim=True)
-    if mode == "minimum":
-        return x.amin(axis, keepdim=True)
-    if mode == "mean":
-        return x.mean(axis, keepdim=True)
+    if mode != "median":
+        return {"maximum": x.amax, "minimum": x.amin, "mean": x.mean}[mode](axis, keepdim=True)
     ordered, count = x.sort(axis).values, x.shape[axis]
     median = ordered.narrow(axis, (count - 1) // 2, 2 - count % 2).mean(axis, keepdim=True)
     last = ordered.narrow(axis, count - 1, 1)  # a NaN sorts last, and must not be hidden

@@ -1,7 +1,7 @@
 """Dropout layers. They act in `train()` mode, and pass their input on in `eval()` mode."""
 
+from tinygrad_cnn.errors import within
 from tinygrad_cnn.nn import functional as F
-from tinygrad_cnn.nn.functional.dropouts import probability
 from tinygrad_cnn.nn.modules.module import Module
 from tinygrad_cnn.tensors import Tensor
 
@@ -11,8 +11,7 @@ class _DropoutNd(Module):
 
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
         super().__init__()
-        probability(p)
-        self.p, self.inplace = p, inplace
+        self.p, self.inplace = within("dropout probability", p, 0, 1), inplace
 
 
 class Dropout(_DropoutNd):

@@ -197,10 +197,3 @@ class SequentialLR(LRScheduler):
         for scheduler, state in zip(self._schedulers, parts, strict=True):
             scheduler.load_state_dict(state)
         super().load_state_dict(state_dict)  # last, so that its rates are the ones that stay
-
-
-def positive(name: str, value: Any) -> Any:
-    """Return a number of steps, if it is above zero."""
-    if value is None or not value > 0:
-        raise InputError(f"{name} must be positive; got {value}")
-    return value

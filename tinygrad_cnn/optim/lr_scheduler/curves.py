@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from tinygrad_cnn.errors import InputError
-from tinygrad_cnn.optim.lr_scheduler.base import LRScheduler, positive
+from tinygrad_cnn.errors import positive, within
+from tinygrad_cnn.optim.lr_scheduler.base import LRScheduler
 from tinygrad_cnn.optim.optimizer import Optimizer
 
 
@@ -103,9 +103,7 @@ class ConstantLR(_Curve):
         total_iters: int = 5,
         last_epoch: int = -1,
     ) -> None:
-        if not 0 <= factor <= 1:
-            raise InputError(f"ConstantLR's factor must be in [0, 1]; got {factor}")
-        self.factor, self.total_iters = factor, total_iters
+        self.factor, self.total_iters = within("ConstantLR's factor", factor, 0, 1), total_iters
         super().__init__(optimizer, last_epoch)
 
     def _curve(self, step: float) -> float:
@@ -123,12 +121,8 @@ class LinearLR(_Curve):
         total_iters: int = 5,
         last_epoch: int = -1,
     ) -> None:
-        if not (0 < start_factor <= 1 and 0 <= end_factor <= 1):
-            raise InputError(
-                "LinearLR needs start_factor in (0, 1] and end_factor in [0, 1]; "
-                f"got {start_factor} and {end_factor}"
-            )
-        self.start_factor, self.end_factor = start_factor, end_factor
+        self.start_factor = within("start_factor", positive("start_factor", start_factor), 0, 1)
+        self.end_factor = within("end_factor", end_factor, 0, 1)
         self.total_iters = total_iters
         super().__init__(optimizer, last_epoch)
 

@@ -4,9 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
-from tinygrad_cnn.errors import InputError
-from tinygrad_cnn.nn.arguments import one_of
-from tinygrad_cnn.optim.lr_scheduler.base import LRScheduler, positive
+from tinygrad_cnn.errors import InputError, one_of, positive, within
+from tinygrad_cnn.optim.lr_scheduler.base import LRScheduler
 from tinygrad_cnn.optim.lr_scheduler.curves import cosine_fall
 from tinygrad_cnn.optim.optimizer import Group, Optimizer
 
@@ -22,8 +21,7 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         eta_min: float = 0.0,
         last_epoch: int = -1,
     ) -> None:
-        if T_mult < 1:
-            raise InputError(f"T_mult must be at least 1; got {T_mult}")
+        within("T_mult", T_mult, 1)
         self.T_0, self.T_mult, self.eta_min = positive("T_0", T_0), T_mult, eta_min
         super().__init__(optimizer, last_epoch)
 
@@ -65,10 +63,8 @@ class OneCycleLR(LRScheduler):
             if epochs is None or steps_per_epoch is None:
                 raise InputError("OneCycleLR needs total_steps, or epochs and steps_per_epoch")
             total_steps = positive("epochs", epochs) * steps_per_epoch
-        if not 0 <= pct_start <= 1:
-            raise InputError(f"pct_start must be in [0, 1]; got {pct_start}")
-        if anneal_strategy not in ("cos", "linear"):
-            raise InputError(f'anneal_strategy must be "cos" or "linear"; got {anneal_strategy!r}')
+        within("pct_start", pct_start, 0, 1)
+        one_of("anneal_strategy", anneal_strategy, ("cos", "linear"))
         if cycle_momentum:
             _require_momentum(optimizer)
 

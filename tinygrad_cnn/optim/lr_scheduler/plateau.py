@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import SupportsFloat
 
-from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.errors import InputError, one_of
 from tinygrad_cnn.optim.lr_scheduler.base import LRScheduler
 from tinygrad_cnn.optim.optimizer import Optimizer
 
@@ -27,10 +27,8 @@ class ReduceLROnPlateau(LRScheduler):
         self._attach(optimizer)
         if factor >= 1:
             raise InputError(f"factor must be below 1, to reduce the rate; got {factor}")
-        if mode not in ("min", "max"):
-            raise InputError(f'mode must be "min" or "max"; got {mode!r}')
-        if threshold_mode not in ("rel", "abs"):
-            raise InputError(f'threshold_mode must be "rel" or "abs"; got {threshold_mode!r}')
+        one_of("mode", mode, ("min", "max"))
+        one_of("threshold_mode", threshold_mode, ("rel", "abs"))
         self.mode, self.factor, self.patience, self.eps = mode, factor, patience, eps
         self.threshold, self.threshold_mode, self.cooldown = threshold, threshold_mode, cooldown
         self.min_lrs = self._per_group("min_lr", min_lr)

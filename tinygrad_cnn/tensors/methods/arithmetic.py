@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.errors import InputError, one_of
 from tinygrad_cnn.ops import pointwise
 from tinygrad_cnn.tensors import dtypes
 from tinygrad_cnn.tensors.aliasing.editing import deliver
@@ -40,9 +40,8 @@ class Arithmetic(Elementwise[TensorT]):
         """x / other, or with `rounding_mode` "floor" or "trunc" a whole-numbered quotient."""
         if rounding_mode is None:
             return deliver(pointwise.div(*self._promoted(other, floating=True)), out)
-        if rounding_mode not in ("floor", "trunc"):
-            raise InputError(f'rounding_mode is None, "floor" or "trunc", not {rounding_mode!r}')
-        divide = pointwise.floor_divide if rounding_mode == "floor" else pointwise.trunc_divide
+        floor = one_of("rounding_mode", rounding_mode, ("floor", "trunc")) == "floor"
+        divide = pointwise.floor_divide if floor else pointwise.trunc_divide
         return deliver(divide(*self._promoted(other)), out)
 
     true_divide = div
@@ -114,11 +113,8 @@ class Arithmetic(Elementwise[TensorT]):
         fill = self._operand(value)
         if getattr(fill, "ndim", 0):
             raise InputError(f"masked_fill takes one value but got shape {fill.shape}; see where")
-        fill = (
-            fill._as(self.dtype)
-            if isinstance(fill, Arithmetic)
-            else self.array.dtype.type(fill).item()
-        )
+        own = self.array.dtype
+        fill = fill._as(self.dtype) if isinstance(fill, Arithmetic) else own.type(fill).item()
         return pointwise.where(as_mask(mask), fill, self)
 
     def clamp(self, min: Value | None = None, max: Value | None = None) -> TensorT:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.errors import one_of
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.tensors import devices, dtypes
 from tinygrad_cnn.tensors.methods.tracking import Tracking
@@ -43,9 +43,7 @@ def set_printoptions(
 ) -> None:
     """Choose how tensors print. `profile` is "default", "short" or "full"."""
     if profile is not None:
-        if profile not in _PROFILES:
-            raise InputError(f"profile must be one of {list(_PROFILES)}, but got {profile!r}")
-        vars(_options).update(vars(_PROFILES[profile]))
+        vars(_options).update(vars(_PROFILES[one_of("profile", profile, _PROFILES)]))
     given = zip(vars(_options), (precision, threshold, edgeitems, linewidth), strict=False)
     vars(_options).update({name: value for name, value in given if value is not None})
     _options.sci_mode = sci_mode

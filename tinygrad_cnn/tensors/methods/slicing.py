@@ -5,7 +5,7 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
-from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.errors import InputError, within
 from tinygrad_cnn.ops import indexing, shapes
 from tinygrad_cnn.tensors import dtypes
 from tinygrad_cnn.tensors.aliasing.editing import assign
@@ -72,8 +72,7 @@ class Slicing(Reductions[TensorT]):
     @numpy_spellings
     def chunk(self, chunks: int, dim: int = 0) -> tuple[TensorT, ...]:
         """At most `chunks` parts of equal size along `dim`; the last may be smaller."""
-        if chunks < 1:
-            raise InputError(f"chunk needs at least 1 chunk, but got {chunks}")
+        within("the number of chunks", chunks, 1)
         return self.split(-(-self.size(dim) // chunks) or [0] * chunks, dim)
 
     @numpy_spellings
