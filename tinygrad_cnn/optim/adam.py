@@ -56,13 +56,10 @@ class Adam(GradientOptimizer):
         for group, settings in self._each_group(*names):
             settings.beta1, settings.beta2 = map(float, group["betas"])
             for parameter, weights, gradient in self._each_parameter(group):
-                state = self.state[parameter]
-                settings.step = self._count_step(state)
-                mean = self._remembered(state, "exp_avg", weights)
-                square = self._remembered(state, "exp_avg_sq", weights)
-                peak = None
-                if group["amsgrad"]:
-                    peak = self._remembered(state, "max_exp_avg_sq", weights)
+                settings.step = self._count_step(parameter)
+                mean = self._remembered(parameter, "exp_avg")
+                square = self._remembered(parameter, "exp_avg_sq")
+                peak = self._remembered(parameter, "max_exp_avg_sq") if group["amsgrad"] else None
                 apply_update(weights, gradient, [mean, square, peak], adam_update, settings)
         return loss
 

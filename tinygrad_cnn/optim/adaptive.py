@@ -30,10 +30,9 @@ class Adagrad(GradientOptimizer):
         loss = self._run_closure(closure)
         for group, settings in self._each_group("eps", "weight_decay"):
             for parameter, weights, gradient in self._each_parameter(group):
-                state = self.state[parameter]
-                slowdown = 1 + (self._count_step(state) - 1) * group["lr_decay"]
+                slowdown = 1 + (self._count_step(parameter) - 1) * group["lr_decay"]
                 settings.lr = float(group["lr"] / slowdown)
-                total = self._remembered(state, "sum", weights, group["initial_accumulator_value"])
+                total = self._remembered(parameter, "sum", group["initial_accumulator_value"])
                 apply_update(weights, gradient, [total], adagrad_update, settings)
         return loss
 
@@ -96,12 +95,11 @@ class RMSprop(GradientOptimizer):
         loss = self._run_closure(closure)
         for group, settings in self._each_group("lr", "alpha", "eps", "weight_decay", "momentum"):
             for parameter, weights, gradient in self._each_parameter(group):
-                state = self.state[parameter]
-                self._count_step(state)
-                square, velocity = self._remembered(state, "square_avg", weights), None
+                self._count_step(parameter)
+                square, velocity = self._remembered(parameter, "square_avg"), None
                 if settings.momentum:
-                    velocity = self._remembered(state, "momentum_buffer", weights)
-                mean = self._remembered(state, "grad_avg", weights) if group["centered"] else None
+                    velocity = self._remembered(parameter, "momentum_buffer")
+                mean = self._remembered(parameter, "grad_avg") if group["centered"] else None
                 apply_update(weights, gradient, [square, velocity, mean], rmsprop_update, settings)
         return loss
 
@@ -152,10 +150,9 @@ class Adadelta(GradientOptimizer):
         loss = self._run_closure(closure)
         for group, settings in self._each_group("lr", "rho", "eps", "weight_decay"):
             for parameter, weights, gradient in self._each_parameter(group):
-                state = self.state[parameter]
-                self._count_step(state)
-                square = self._remembered(state, "square_avg", weights)
-                change_square = self._remembered(state, "acc_delta", weights)
+                self._count_step(parameter)
+                square = self._remembered(parameter, "square_avg")
+                change_square = self._remembered(parameter, "acc_delta")
                 apply_update(weights, gradient, [square, change_square], adadelta_update, settings)
         return loss
 

@@ -130,8 +130,9 @@ class GradientOptimizer(Optimizer):
                 gradient = -grad.array if group["maximize"] else grad.array
                 yield parameter, parameter.writable_array(), gradient
 
-    def _remembered(self, state: State, name: str, weights: Array, start: float = 0) -> Array:
-        """The array that `state` keeps under `name`, to edit in place. It begins as `start`."""
+    def _remembered(self, parameter: Tensor, name: str, start: float = 0) -> Array:
+        """The array in `parameter`'s state under `name`, to edit in place. It begins as `start`."""
+        state, weights = self.state[parameter], parameter.array
         if (kept := state.get(name)) is None:
             kept = state[name] = T.wrap(np.full_like(weights, start))
         array = kept.writable_array()
@@ -142,8 +143,9 @@ class GradientOptimizer(Optimizer):
             )
         return array
 
-    def _count_step(self, state: State) -> int:
+    def _count_step(self, parameter: Tensor) -> int:
         """Count one more step for this parameter, and return the count."""
+        state = self.state[parameter]
         kept = state.get("step", 0)
         if not isinstance(kept, Tensor):  # the first step, or a checkpoint of an old PyTorch
             dtype = T.promote_types(T.get_default_dtype(), T.float32)  # float16 would stop at 2048

@@ -43,10 +43,10 @@ class SGD(GradientOptimizer):
             for parameter, weights, gradient in self._each_parameter(group):
                 velocity = None
                 if settings.momentum:
-                    state = self.state[parameter]
-                    first = state.get("momentum_buffer") is None  # its gradient counts in full
+                    # The first gradient counts in full.
+                    first = self.state[parameter].get("momentum_buffer") is None
                     settings.dampening = 0.0 if first else float(group["dampening"])
-                    velocity = self._remembered(state, "momentum_buffer", weights)
+                    velocity = self._remembered(parameter, "momentum_buffer")
                 apply_update(weights, gradient, [velocity], sgd_update, settings)
         return loss
 
