@@ -8,6 +8,7 @@ from tinygrad_cnn.engine import op
 from tinygrad_cnn.kernels.arrays import Array
 
 FEW = 16
+SHORT_ROW = 32  # up to here, sorting a whole row is quicker than selecting from it
 
 
 @op(notation="{a} = {b}")
@@ -80,14 +81,17 @@ def argmin(x: Array, axis: int, keepdim: bool) -> Array:
 def argsort(x: Array, axis: int, descending: bool) -> Array:
     """The positions in sorted order. Equal elements keep their order, and NaN is largest."""
     if not descending:
-        return np.argsort(x, axis, kind="stable")
-    return x.shape[axis] - 1 - np.flip(np.argsort(np.flip(x, axis), axis, kind="stable"), axis)
+        return x.argsort(axis, kind="stable")
+    backwards = (slice(None),) * (axis % x.ndim) + (slice(None, None, -1),)
+    return x.shape[axis] - 1 - x[backwards].argsort(axis, kind="stable")[backwards]
 
 
 @op()
 def argtop(x: Array, axis: int, k: int, largest: bool) -> Array:
-    """The positions of the `k` largest or smallest elements, in order. Only those are sorted."""
+    """The positions of the `k` largest or smallest elements, in order."""
     x, size = x.swapaxes(axis, -1), x.shape[axis]
+    if size <= SHORT_ROW or k in (0, size):
+        return argsort(x, -1, largest)[..., :k].swapaxes(axis, -1).copy()
     if largest and k <= FEW and x.dtype.kind == "f" and not (x == -np.inf).any():
         # `argmax` is so much quicker than a partition that taking the winners one by one pays.
         rest, winners = x.copy(), []

@@ -245,7 +245,7 @@ def minimum(a: Array, b: Array) -> Array:
     notation="clamp({x}, {low}, {high})",
 )
 def clamp(x: Array, low: float, high: float) -> Array:
-    return np.clip(x, low, high)
+    return x.clip(low, high)
 
 
 @op(
@@ -256,7 +256,7 @@ def clamp(x: Array, low: float, high: float) -> Array:
 )
 def clamp_between(x: Array, low: Array, high: Array) -> Array:
     """`clamp`, for limits that are tensors and may need a gradient."""
-    return np.clip(x, low, high)
+    return x.clip(low, high)
 
 
 @op(x=lambda g: flat(g), notation="0")

@@ -54,7 +54,7 @@ def result_type(*values: Any) -> dtypes.dtype:
     ranks: dict[int, dtypes.dtype] = {}
     for value in values:
         array = value.array if isinstance(value, State) else value
-        if isinstance(array, np.generic | float | int):
+        if isinstance(array, (float, int, np.generic)):
             rank, dtype = 2, dtypes.of_number(array)
         elif isinstance(value, VALUES):
             rank, dtype = 0 if array.ndim else 1, dtypes.from_numpy_dtype(array.dtype)
@@ -84,7 +84,7 @@ def axis_of(dim: int, ndim: int) -> int:
 
 def axes_of(dim: Dims, ndim: int) -> tuple[int, ...]:
     """The axes that `dim` names; all of them for None or an empty sequence."""
-    dims = dim if isinstance(dim, tuple | list) else () if dim is None else (dim,)
+    dims = dim if isinstance(dim, (tuple, list)) else () if dim is None else (dim,)
     axes = tuple([axis_of(one, ndim) for one in dims])
     if len(set(axes)) < len(axes):
         raise InputError(f"dim={dim} names an axis more than once")
@@ -95,7 +95,7 @@ def integers(given: Sequence[Any]) -> Shape:
     """Sizes or axes that were given either loose or as one sequence."""
     if type(given) is int:
         raise TypeError(f"expected a tuple of whole numbers, such as ({given},), but got {given}")
-    if len(given) == 1 and isinstance(given[0], tuple | list):
+    if len(given) == 1 and isinstance(given[0], (tuple, list)):
         given = given[0]
     try:
         return tuple(map(operator.index, given))

@@ -12,7 +12,7 @@ from tinygrad_cnn.engine.sums import add
 from tinygrad_cnn.errors import GradientError, InputError
 from tinygrad_cnn.kernels import elementwise
 from tinygrad_cnn.ops.shapes import contiguous
-from tinygrad_cnn.tensors.arguments import not_a_tensor
+from tinygrad_cnn.tensors.arguments import NUMBERS, checked_tensor, not_a_tensor
 from tinygrad_cnn.tensors.state import State
 
 
@@ -85,21 +85,19 @@ def _buffer(array: Any) -> Any:
 
 def as_sequence(tensors: Any) -> Sequence[Any]:
     """One tensor or several, as a list."""
-    if isinstance(tensors, float | int):
+    if isinstance(tensors, NUMBERS):
         raise not_a_tensor("autograd", tensors)
-    return [tensors] if isinstance(tensors, State | np.ndarray) else list(tensors)
+    return [tensors] if isinstance(tensors, (State, np.ndarray)) else list(tensors)
 
 
 def node_of(tensor: State[Any]) -> Node:
     """The node of a tensor that must have one."""
-    if not isinstance(tensor, State):
-        raise not_a_tensor("autograd", tensor)
-    if tensor.node is None:
+    if (node := checked_tensor("autograd", tensor).node) is None:
         raise GradientError(
             "this tensor does not require grad and does not have a grad_fn: no input had "
             "requires_grad=True, or it was computed under no_grad() or after detach()"
         )
-    return tensor.node
+    return node
 
 
 def _seed(output: Any, given: Any) -> Any:
@@ -110,7 +108,7 @@ def _seed(output: Any, given: Any) -> Any:
                 f"{output.array.shape}; call .sum() or .mean() first, or pass a gradient"
             )
         return output._wrap(np.ones_like(output.array))
-    given = given if isinstance(given, State) else output._tensor("backward", given)
+    given = output._tensor("backward", given)
     if given.array.shape != output.array.shape:
         raise InputError(
             f"a gradient of shape {given.array.shape} does not fit an output of shape "

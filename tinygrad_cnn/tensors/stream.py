@@ -78,7 +78,7 @@ class Stream:
             return np.array([self._one_normal() for _ in range(count)], dtype)
         values = self.uniform(count, dtype)
         whole = count - count % 16
-        values[:whole] = _box_muller(values[:whole])
+        _box_muller(values[:whole])
         if whole < count:
             values[-16:] = _box_muller(self.uniform(16, dtype))
         return values
@@ -92,7 +92,9 @@ class Stream:
         return value
 
 
-def _box_muller(uniform: Array) -> Array:
-    distance, turn = uniform.reshape(-1, 2, 8).swapaxes(0, 1).copy()
-    radius, angle = np.sqrt(-2 * np.log(1 - distance)), math.tau * turn
-    return np.stack([radius * np.cos(angle), radius * np.sin(angle)], axis=1).ravel()
+def _box_muller(values: Array) -> Array:
+    """Turn blocks of 16 uniform numbers into normal ones, in place."""
+    halves = values.reshape(-1, 2, 8).swapaxes(0, 1)
+    radius, angle = np.sqrt(-2 * np.log(1 - halves[0])), math.tau * halves[1]
+    halves[0], halves[1] = radius * np.cos(angle), radius * np.sin(angle)
+    return values

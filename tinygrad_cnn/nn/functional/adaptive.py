@@ -39,7 +39,7 @@ def adaptive_max_pool2d(input: Tensor, output_size: Any, return_indices: bool = 
 
 def _average(axes: int, input: Tensor, output_size: Any) -> Tensor:
     images, size = _prepare(f"adaptive_avg_pool{axes}d", input, output_size, axes)
-    height, width = images.shape[2:]
+    height, width = images.array.shape[2:]
     if size == [1, 1]:
         return like_input(images.mean((2, 3), keepdim=True), input, axes)
     if height % size[0] == 0 and width % size[1] == 0:
@@ -49,7 +49,7 @@ def _average(axes: int, input: Tensor, output_size: Any) -> Tensor:
 
 def _maximum(axes: int, input: Tensor, output_size: Any, return_indices: bool) -> Maxima:
     images, size = _prepare(f"adaptive_max_pool{axes}d", input, output_size, axes)
-    height, width = images.shape[2:]
+    height, width = images.array.shape[2:]
     if height % size[0] == 0 and width % size[1] == 0:
         kernel = height // size[0], width // size[1]
         result = max_pool2d(images, kernel, return_indices=return_indices)
@@ -69,7 +69,8 @@ def _prepare(name: str, input: Tensor, output_size: Any, axes: int) -> tuple[Ten
     images = as_images(name, input, axes)
     require_floating(name, images.dtype)
     wanted = (None, *per_axis("output_size", output_size, axes))[-2:]
-    size = [old if new is None else new for old, new in zip(images.shape[2:], wanted, strict=True)]
-    if min(*size, *images.shape[2:]) < 1:
+    given = images.array.shape[2:]
+    size = [old if new is None else new for old, new in zip(given, wanted, strict=True)]
+    if min(*size, *given) < 1:
         raise InputError(f"{name} cannot pool shape {tuple(input.shape)} to size {output_size}")
     return images, size

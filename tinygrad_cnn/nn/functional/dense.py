@@ -5,7 +5,7 @@ import math
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn.arguments import require_float, require_tensor, unsupported
-from tinygrad_cnn.ops import products
+from tinygrad_cnn.ops import indexing, products
 from tinygrad_cnn.tensors import Tensor
 
 
@@ -94,7 +94,8 @@ def embedding(
     if weight.ndim != 2:
         raise InputError(f"embedding expects a 2-d weight but got shape {tuple(weight.shape)}")
     require_labels("embedding", input, len(weight), "Check num_embeddings")
-    rows = weight[input.long().reshape(-1)].reshape(*input.shape, weight.shape[1])
+    labels = input.to(weight.device, T.int64).contiguous()
+    rows = indexing.index(weight, (indexing.ARRAY,), labels)
     if padding_idx is None:
         return rows
     is_padding = input == padding_row(padding_idx, len(weight))

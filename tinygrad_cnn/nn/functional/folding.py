@@ -4,8 +4,7 @@ import math
 
 from tinygrad_cnn.columns import add_windows
 from tinygrad_cnn.errors import InputError
-from tinygrad_cnn.kernels.geometry import Window
-from tinygrad_cnn.nn.arguments import Sizes, as_images, per_axis
+from tinygrad_cnn.nn.arguments import Sizes, as_images, per_axis, sliding_window
 from tinygrad_cnn.ops import convolution as ops
 from tinygrad_cnn.tensors import Tensor
 
@@ -15,10 +14,10 @@ def unfold(
 ) -> Tensor:
     """Copy each of the L = OH·OW windows into a column: (N, C, H, W) → (N, C·kh·kw, L)."""
     images = as_images("unfold", input, 2)
-    window = Window.of(kernel_size, stride, padding, dilation)
+    window = sliding_window(2, kernel_size, stride, padding, dilation)
     rows = ops.im2col(images, window)
-    positions = math.prod(window.output_size(*images.shape[2:]))
-    return rows.reshape(*input.shape[:-3], positions, rows.shape[1]).mT.contiguous()
+    positions = math.prod(window.output_size(*images.array.shape[2:]))
+    return rows.reshape(*input.array.shape[:-3], positions, rows.size(1)).mT.contiguous()
 
 
 def fold(
@@ -30,7 +29,7 @@ def fold(
     stride: Sizes = 1,
 ) -> Tensor:
     """Add each column back into its window: (N, C·kh·kw, L) → (N, C, *output_size)."""
-    window = Window.of(kernel_size, stride, padding, dilation)
+    window = sliding_window(2, kernel_size, stride, padding, dilation)
     size = per_axis("output_size", output_size, 2)
     area, positions = math.prod(window.kernel), math.prod(window.output_size(*size))
     if input.ndim not in (2, 3) or input.shape[-2] % area or input.shape[-1] != positions:

@@ -43,7 +43,7 @@ def _check_pair(name: str, input: Tensor, target: Tensor) -> None:
     """
     require_tensor(name, input)
     require_tensor(name, target)
-    require_float(name, target if target.is_floating_point() else input)
+    require_floating(name, (target if target.is_floating_point() else input).dtype)
     shapes = input.array.shape, target.array.shape
     pairs = list(zip_longest(*map(reversed, shapes), fillvalue=1))
     if any(a != b for a, b in pairs):

@@ -110,13 +110,13 @@ def layer_norm(
     """(x − mean) / √(var + eps) · weight + bias, over the last axes, of `normalized_shape`."""
     require_float("layer_norm", input, weight=weight, bias=bias)
     shape = tuple(normalized_shape)
-    found = [input.shape[-len(shape) :], *(t.shape for t in (weight, bias) if t is not None)]
+    view, leading = input.array.shape, input.ndim - len(shape)
+    found = [view[-len(shape) :], *(t.array.shape for t in (weight, bias) if t is not None)]
     if not shape or any(sizes != shape for sizes in found):
         raise InputError(
             f"layer_norm expects the input to end in, and weight and bias to have, shape {shape}; "
             f"got {', '.join(str(tuple(t.shape)) for t in (input, weight, bias) if t is not None)}"
         )
-    view, leading = input.array.shape, input.ndim - len(shape)
     samples = Grouping(view, view[:leading] + (1,) * len(shape), (1,) * leading + view[leading:])
     return _standardize(input, ops.layer_norm, samples, weight, bias, eps)
 
@@ -133,7 +133,7 @@ def group_norm(
     The input is (N, C, ...), and the weight and the bias are (C,).
     """
     _check_channels("group_norm", input, weight, bias)
-    check_groups(num_groups, input.shape[1])
+    check_groups(num_groups, input.array.shape[1])
     groups = _by_sample(input.array.shape, num_groups)
     return _standardize(input, ops.group_norm, groups, weight, bias, eps)
 

@@ -36,7 +36,7 @@ def interpolate(
     """
     one_of("mode", mode, [*_NEAREST, *_SMOOTH, "area"])
     (require_tensor if mode in _NEAREST else require_float)("interpolate", input)
-    old = input.shape[2:]
+    old = input.array.shape[2:]
     if not old or _SMOOTH.get(mode, len(old)) != len(old):
         raise InputError(
             f"interpolate with mode {mode!r} expects (batch, channels) and "
@@ -121,7 +121,7 @@ def adaptive_spans(size: int, count: int) -> tuple[Array, Array]:
 
 def _regrouped(name: str, input: Tensor, divisors: tuple[int, int, int]) -> list[int]:
     """The last three sizes of `input`, each divided exactly by its divisor."""
-    sizes = input.shape[-3:]
+    sizes = input.array.shape[-3:]
     if len(sizes) < 3 or any(d < 1 or n % d for n, d in zip(sizes, divisors, strict=True)):
         raise InputError(
             f"{name} expects (..., channels, height, width) divisible by {divisors} "

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.geometry import Window
-from tinygrad_cnn.nn.arguments import Sizes, as_images, like_input, per_axis
+from tinygrad_cnn.nn.arguments import Sizes, as_images, like_input, per_axis, sliding_window
 from tinygrad_cnn.nn.functional.convolution import check_operands
 from tinygrad_cnn.nn.functional.dense import require_labels
 from tinygrad_cnn.nn.functional.padding import pad
@@ -34,7 +34,7 @@ def conv_transpose2d(
     name = "conv_transpose2d"
     check_operands(name, input, weight, bias, groups)
     images = as_images(name, input, 2)
-    window = Window.of(weight.shape[2:], stride, padding, dilation)
+    window = sliding_window(2, weight.array.shape[2:], stride, padding, dilation)
     batch, _, height, width = images.shape
     extra = per_axis("output_padding", output_padding, 2)
     if not all(0 <= extra[i] < max(window.stride[i], window.dilation[i]) for i in range(2)):

@@ -52,6 +52,8 @@ class Comparison(Making[TensorT]):
         """~x, for bools and integers."""
         return discrete.bitwise_not(self)
 
+    __invert__ = bitwise_not
+
     def logical_and(self, other: TensorT) -> TensorT:
         """Where both are non-zero."""
         return self.bool() & checked_tensor("logical_and", other).bool()

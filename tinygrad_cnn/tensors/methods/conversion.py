@@ -55,16 +55,15 @@ class Conversion(Facts[TensorT]):
 
     def _operand(self, value: Any) -> Any:
         """A Tensor or a Python number. An ndarray is copied, as its owner may change it later."""
-        result_type(value)
+        result_type(value)  # which refuses anything else
         if isinstance(value, np.ndarray):
             return self._wrap(np.array(value, order="C"))
         return value.item() if isinstance(value, np.generic) else value
 
     def _tensor(self, name: str, value: Any) -> TensorT:
         """A Tensor, for an argument of the function `name` that may also be an ndarray."""
-        return checked_tensor(
-            name, self._operand(value) if isinstance(value, np.ndarray) else value
-        )
+        is_array = isinstance(value, np.ndarray)
+        return self._operand(value) if is_array else checked_tensor(name, value)
 
     def _as(self, dtype: Any) -> Any:
         """This tensor in `dtype`, unless that is None."""
@@ -86,11 +85,13 @@ class Conversion(Facts[TensorT]):
         memory_format: MemoryFormat | None = None,
     ) -> TensorT:
         """Convert to a device, a dtype, both, or those of another tensor. No change, no copy."""
-        switches = [target for target in targets if isinstance(target, builtins.bool)]
-        for target in targets[: len(targets) - len(switches)]:
+        switches = []  # `non_blocking`, then `copy`
+        for target in targets:
             if isinstance(target, Facts):
                 device, dtype = target.device, target.dtype
-            elif isinstance(target, dtypes.dtype | builtins.type):
+            elif isinstance(target, builtins.bool):
+                switches.append(target)
+            elif isinstance(target, (dtypes.dtype, builtins.type)):
                 dtype = dtypes.checked(target)
             elif target is not None:
                 device = target

@@ -16,6 +16,8 @@ class Elementwise(Comparison[TensorT]):
         """|x|. Its gradient at 0 is 0."""
         return pointwise.abs(self)
 
+    __neg__, __abs__ = neg, abs
+
     def sign(self) -> TensorT:
         """−1, 0 or 1."""
         return pointwise.sign(self)

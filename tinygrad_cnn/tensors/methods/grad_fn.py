@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -39,11 +40,11 @@ _NAMES = {
 _LOSSES = ("binary_cross_entropy", "binary_cross_entropy_with_logits", "huber")
 
 
+@dataclass(frozen=True)
 class GradFn:
     """The step that computed a tensor."""
 
-    def __init__(self, node: Node) -> None:
-        self.node = node
+    node: Node
 
     def name(self) -> str:
         """Such as "MulBackward0"."""
@@ -65,12 +66,6 @@ class GradFn:
         if self.node.op or not self.node.keeper:
             raise AttributeError("only AccumulateGrad has a variable")
         return self.node.keeper()
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, GradFn) and other.node is self.node
-
-    def __hash__(self) -> int:
-        return hash(self.node)
 
     def __repr__(self) -> str:
         return f"<{self.name()} object at {id(self.node):#x}>"

@@ -31,6 +31,8 @@ class InPlace(Indexing[TensorT]):
         """`pow`, in place."""
         return edit(self, Indexing.pow, exponent)
 
+    __iadd__, __isub__, __imul__, __itruediv__, __ipow__ = add_, sub_, mul_, div_, pow_
+
     def addcmul_(self, tensor1: TensorT, tensor2: TensorT, *, value: float = 1) -> Self:
         """`addcmul`, in place."""
         return edit(self, Indexing.addcmul, tensor1, tensor2, value=value)

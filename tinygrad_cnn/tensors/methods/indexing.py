@@ -20,10 +20,7 @@ class Indexing(Slicing[TensorT]):
         """For dim=1, result[i, j] = x[i, index[i, j]]."""
         if not (self.ndim and index.ndim):
             return _at_least_1d(self).gather(dim, _at_least_1d(index)).view(index.shape)
-        return self._along(_grid_axis("gather", self, dim, index), index)
-
-    def _along(self, axis: int, index: TensorT) -> TensorT:
-        """`gather`, for positions that are known to be valid."""
+        axis = _grid_axis("gather", self, dim, index)
         return indexing.gather(self, indexing.positions(index, self.array.shape, axis))
 
     def scatter_(self, dim: int, index: TensorT, src: Any = None, *, value: Any = None) -> Self:
@@ -67,9 +64,7 @@ class Indexing(Slicing[TensorT]):
     def nonzero(self, *, as_tuple: bool = False) -> Any:
         """The positions of the non-zero elements: a row for each, or a tensor for each axis."""
         if as_tuple:
-            return tuple(
-                self._wrap(i.astype(np.int64)) for i in np.atleast_1d(self.array).nonzero()
-            )
+            return tuple(self._wrap(i).long() for i in np.atleast_1d(self.array).nonzero())
         return self._wrap(np.argwhere(self.array)).long()
 
     def _below(self, diagonal: int) -> TensorT:
@@ -116,8 +111,8 @@ def _checked_axis(name: str, input: Any, dim: int, index: Any, ndim: int) -> int
             f"{name} needs an int64 index with {ndim} axes, "
             f"but got {index.dtype} of shape {index.array.shape}"
         )
-    size = input.size(axis)
-    if index.numel() and not 0 <= index.array.min() <= index.array.max() < size:
+    size = input.array.shape[axis]
+    if index.array.size and not 0 <= index.array.min() <= index.array.max() < size:
         outside = (index < 0) | (index >= size)
         raise InputError(
             f"{name}: index {int(index[outside][0])} is out of bounds for dimension {dim} "
@@ -128,7 +123,7 @@ def _checked_axis(name: str, input: Any, dim: int, index: Any, ndim: int) -> int
 
 def _grid_axis(name: str, input: Any, dim: int, index: Any) -> int:
     axis = _checked_axis(name, input, dim, index, input.ndim)
-    if any(i != axis and n > input.size(i) for i, n in enumerate(index.shape)):
+    if any(i != axis and n > input.array.shape[i] for i, n in enumerate(index.array.shape)):
         raise InputError(
             f"{name}: an index of shape {index.array.shape} is larger than the tensor's "
             f"{input.array.shape} apart from dimension {dim}"

@@ -1,4 +1,7 @@
-"""Python's operators, beyond the three in `core.py`, and NumPy's when it meets a tensor."""
+"""Python's operators, beyond the three in `core.py`, and NumPy's when it meets a tensor.
+
+One that is only another name for a method, as `-x` and `+=` are, stands beside that method.
+"""
 
 import operator
 from contextlib import suppress
@@ -73,15 +76,6 @@ class Operators(InPlace[TensorT], Products[TensorT]):
     __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
     __hash__ = object.__hash__  # by identity, although == compares elements
 
-    def __neg__(self) -> TensorT:
-        return self.neg()
-
-    def __abs__(self) -> TensorT:
-        return self.abs()
-
-    def __invert__(self) -> TensorT:
-        return self.bitwise_not()
-
     def __pos__(self) -> Self:
         return self
 
@@ -111,26 +105,11 @@ class Operators(InPlace[TensorT], Products[TensorT]):
     def __rpow__(self, other: Value) -> TensorT:
         return self._reflected(pointwise.pow, other)
 
-    def __iadd__(self, other: Value) -> Self:
-        return edit(self, InPlace.add, other)
-
-    def __isub__(self, other: Value) -> Self:
-        return edit(self, InPlace.sub, other)
-
-    def __imul__(self, other: Value) -> Self:
-        return edit(self, InPlace.mul, other)
-
-    def __itruediv__(self, other: Value) -> Self:
-        return edit(self, InPlace.div, other)
-
     def __ifloordiv__(self, other: Value) -> Self:
         return edit(self, InPlace.floor_divide, other)
 
     def __imod__(self, other: Value) -> Self:
         return edit(self, InPlace.remainder, other)
-
-    def __ipow__(self, other: Value) -> Self:
-        return edit(self, InPlace.pow, other)
 
     def __iand__(self, other: Value) -> Self:
         return edit(self, InPlace.bitwise_and, other)

@@ -6,24 +6,24 @@ import numpy as np
 
 from tinygrad_cnn.engine import Op
 from tinygrad_cnn.errors import InputError
-from tinygrad_cnn.ops import discrete, reductions, shapes
+from tinygrad_cnn.ops import discrete, indexing, reductions, shapes
 from tinygrad_cnn.tensors import dtypes
 from tinygrad_cnn.tensors.arguments import Dims, axes_of, axis_of, numpy_spellings
 from tinygrad_cnn.tensors.methods.indexing import Indexing
 from tinygrad_cnn.tensors.ordering import Found, found_by
 from tinygrad_cnn.tensors.state import TensorT
 
-SHORT_ROW = 32  # up to here, sorting a whole row is quicker than selecting from it
-
 
 class Ordering(Indexing[TensorT]):
     """NaN counts as the largest value. Of equal elements, the first is chosen."""
 
     def _found(self, name: str, dim: int, indices: Any, keepdim: bool = True) -> Found[TensorT]:
-        values = self._along(axis_of(dim, self.ndim), indices) if self.ndim else self.clone()
+        if not self.ndim:
+            return found_by(name)(self.clone(), indices)
+        positions = indexing.positions(indices, self.array.shape, axis_of(dim, self.ndim))
         if not keepdim:
-            values, indices = values.squeeze(dim), indices.squeeze(dim)
-        return found_by(name)(values, indices)
+            positions, indices = positions.squeeze(dim), indices.squeeze(dim)
+        return found_by(name)(indexing.gather(self, positions), indices)
 
     def _position(self, op: Op, dim: int | None, keepdim: bool) -> TensorT:
         axis = axis_of(dim or 0, self.ndim)
@@ -86,12 +86,10 @@ class Ordering(Indexing[TensorT]):
         size = self.size(dim) if self.ndim else 1
         if not 0 <= k <= size:
             raise InputError(f"topk asks for k={k} of only {size} elements along dim {dim}")
-        if 0 < k < size and size > SHORT_ROW:
-            order = discrete.argtop(self, axis_of(dim, self.ndim), k, largest).long()
-        else:
-            order = self.argsort(dim, largest)
-            order = order.narrow(dim, 0, k).contiguous() if self.ndim else order
-        return self._found("topk", dim, order)
+        if not self.ndim:
+            return self._found("topk", dim, self.argmax(dim))
+        order = discrete.argtop(self, axis_of(dim, self.ndim), k, largest)
+        return self._found("topk", dim, order.long())
 
     def unique(
         self,

@@ -66,8 +66,9 @@ class Reductions(Arithmetic[TensorT]):
         if isinstance(dim, bool):  # var(False)
             dim, unbiased = None, dim
         x, axes = self._fractional("var"), axes_of(dim, self.ndim)
-        freedom = count(x.shape, axes) - (unbiased if correction is None else correction)
-        return ((x - x.mean(axes, True)) ** 2).sum(axes, keepdim) / max(freedom, 0)
+        freedom = count(x.array.shape, axes) - (unbiased if correction is None else correction)
+        squares = pointwise.power(x - reductions.mean(x, axes, True), 2)
+        return reductions.sum(squares, axes, keepdim) / max(freedom, 0)
 
     @in_float32
     def std(self, *args: Any, **kwargs: Any) -> TensorT:

@@ -161,7 +161,7 @@ class Shaping(Tracking[TensorT]):
         pairs = list(zip(counts, (1,) * (len(counts) - len(own)) + own, strict=True))
         spaced = shapes.reshape(self, sum(((1, size) for _, size in pairs), ()))
         tiles = shapes.contiguous(shapes.expand(spaced, sum(pairs, ())))
-        return tiles.view([count * size for count, size in pairs])
+        return shapes.reshape(tiles, tuple(map(math.prod, pairs)))
 
     def tile(self, *counts: Any) -> TensorT:
         """`repeat`, with a count of 1 for any leading axes that have none."""
