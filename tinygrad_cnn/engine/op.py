@@ -107,8 +107,8 @@ class Op:
             values[self.names.index("position")] = position - last
             position = last
         rule = self.rule_at[position]
-        wanted = rule.pick(values)
-        return rule.formula(wanted) if rule.reads_one else rule.formula(*wanted)
+        formula, pick = rule.formula, rule.pick
+        return formula(pick(values)) if rule.reads_one else formula(*pick(values))
 
     def _one_for_each_parameter(self, given: Sequence[Any]) -> list[Any]:
         count = len(self.parameters) - bool(self.variadic)

@@ -12,6 +12,9 @@ from tinygrad_cnn.tensors.state import TensorT
 
 
 class PyTorchMethods(
-    Operators[TensorT], Filling[TensorT], Statistics[TensorT], Copying[TensorT], Printing[TensorT]
+    Printing[TensorT], Operators[TensorT], Filling[TensorT], Statistics[TensorT], Copying[TensorT]
 ):
-    """All the families. These five inherit the others, each from those that it builds on."""
+    """All the families. These five inherit the others, each from those that it builds on.
+
+    The first has the fewest ancestors, as Python goes through those whenever it frees a tensor.
+    """
