@@ -330,3 +330,9 @@ def test_numpy_numbers_serve_as_settings_and_keep_float32():
 def test_an_unsupported_option_is_refused():
     with pytest.raises(NotImplementedError, match="max_norm"):
         nn.Embedding(3, 2, max_norm=1.0)
+
+
+def test_the_embedding_of_a_single_label_is_a_copy_of_its_row():
+    table = tg.arange(6.0).view(3, 2)
+    row = F.embedding(tg.tensor(1), table).zero_()
+    assert row.shape == (2,) and table[1].tolist() == [2, 3]

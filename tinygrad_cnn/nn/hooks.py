@@ -56,8 +56,7 @@ class Hooking(Registering):
     def _add_hook(self, hook: Hook, prepend: bool) -> RemovableHandle:
         hooks = self._hook_table
         earlier = list(hooks) if prepend else []
-        handle = RemovableHandle(hooks, hook.function)
-        hooks[handle.key] = hook
+        handle = RemovableHandle(hooks, hook)
         for key in earlier:
             hooks[key] = hooks.pop(key)
         return handle

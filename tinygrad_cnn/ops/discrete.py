@@ -81,9 +81,9 @@ def argmin(x: Array, axis: int, keepdim: bool) -> Array:
 def argsort(x: Array, axis: int, descending: bool) -> Array:
     """The positions in sorted order. Equal elements keep their order, and NaN is largest."""
     if not descending:
-        return x.argsort(axis, kind="stable")
+        return np.argsort(x, axis, kind="stable")
     backwards = (slice(None),) * (axis % x.ndim) + (slice(None, None, -1),)
-    return x.shape[axis] - 1 - x[backwards].argsort(axis, kind="stable")[backwards]
+    return x.shape[axis] - 1 - np.argsort(x[backwards], axis, kind="stable")[backwards]
 
 
 @op()

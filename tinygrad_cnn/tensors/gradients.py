@@ -120,7 +120,7 @@ def _seed(output: Any, given: Any) -> Any:
 class RemovableHandle:
     """Registers a hook in `hooks` until `remove()`, or until the end of a `with` block."""
 
-    def __init__(self, hooks: dict[Any, Any], hook: Callable[..., Any]) -> None:
+    def __init__(self, hooks: dict[Any, Any], hook: Any) -> None:
         self.hooks, self.key = hooks, object()
         hooks[self.key] = hook
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tinygrad_cnn import tensors as T
-from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.errors import InputError, within
 from tinygrad_cnn.nn.arguments import one_of, require_float, require_tensor
 from tinygrad_cnn.ops import activations
 from tinygrad_cnn.tensors import Tensor
@@ -55,8 +55,7 @@ def hardtanh(
 ) -> Tensor:
     """x held between min_val and max_val."""
     low, high = float(min_val), float(max_val)
-    if low > high:
-        raise InputError(f"hardtanh's min_val {min_val} is above its max_val {max_val}")
+    within("hardtanh's min_val", low, -math.inf, high)
     return _elementwise("hardtanh", input, inplace, lambda x: activations.hardtanh(x, low, high))
 
 
@@ -134,18 +133,17 @@ def tanh(input: Tensor) -> Tensor:
     return T.tanh(input)
 
 
-def _classes(name: str, input: Tensor, dim: int | None, dtype: Any) -> tuple[Tensor, int]:
-    """The input in `dtype`, and its class axis. With no `dim`, PyTorch's old guess."""
+def _class_axis(name: str, input: Tensor, dim: int | None) -> int:
+    """`dim`, or with none PyTorch's old guess."""
     require_tensor(name, input)
-    guess = 0 if input.ndim in (0, 1, 3) else 1
-    return input if dtype is None else input.to(dtype), guess if dim is None else dim
+    return int(input.ndim not in (0, 1, 3)) if dim is None else dim
 
 
 def softmax(input: Tensor, dim: int | None = None, *, dtype: Any = None) -> Tensor:
     """eˣ / Σ eˣ along `dim`."""
-    return T.softmax(*_classes("softmax", input, dim, dtype))
+    return T.softmax(input, _class_axis("softmax", input, dim), dtype)
 
 
 def log_softmax(input: Tensor, dim: int | None = None, *, dtype: Any = None) -> Tensor:
     """x − log Σ eˣ along `dim`."""
-    return T.log_softmax(*_classes("log_softmax", input, dim, dtype))
+    return T.log_softmax(input, _class_axis("log_softmax", input, dim), dtype)

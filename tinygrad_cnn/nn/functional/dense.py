@@ -3,7 +3,7 @@
 import math
 
 from tinygrad_cnn import tensors as T
-from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.errors import InputError, within
 from tinygrad_cnn.nn.arguments import require_float, require_tensor, unsupported
 from tinygrad_cnn.ops import indexing, products
 from tinygrad_cnn.tensors import Tensor
@@ -104,6 +104,4 @@ def embedding(
 
 def padding_row(padding_idx: int, rows: int) -> int:
     """The row that `padding_idx` names; a negative one counts from the end."""
-    if not -rows <= padding_idx < rows:
-        raise InputError(f"padding_idx {padding_idx} is outside the embedding's {rows} rows")
-    return padding_idx % rows
+    return within("padding_idx", padding_idx, -rows, rows - 1) % rows

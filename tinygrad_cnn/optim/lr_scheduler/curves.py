@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
 
 from tinygrad_cnn.errors import positive, within
 from tinygrad_cnn.optim.lr_scheduler.base import LRScheduler
@@ -71,15 +70,11 @@ class MultiStepLR(_Curve):
         gamma: float = 0.1,
         last_epoch: int = -1,
     ) -> None:
-        self.milestones, self.gamma = list(milestones), gamma
+        self.milestones, self.gamma = Counter(milestones), gamma
         super().__init__(optimizer, last_epoch)
 
     def _curve(self, step: float) -> float:
         return self.gamma ** sum(m <= step for m in Counter(self.milestones).elements())
-
-    def state_dict(self) -> dict[str, Any]:
-        """The schedule's state, with the milestones in a Counter, as PyTorch needs them."""
-        return super().state_dict() | {"milestones": Counter(self.milestones)}
 
 
 class ExponentialLR(_Curve):

@@ -1,7 +1,6 @@
 """What the forward pass keeps for the backward pass: only the values that a wanted rule reads."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -16,7 +15,7 @@ def save(result: Any, args: Sequence[Any], extra: Any) -> None:
     """Complete the node of a new `result`. A saved array goes with its memory's version."""
     node = result._node
     parents, arrays = node.parents, node.args
-    plan = _plan(node.op, *map(type, parents + arrays))
+    plan = _Plan(node.op, *map(type, parents + arrays))
     if plan.constants:
         node.constant_shapes = {}
         for position in plan.constants:
@@ -41,31 +40,20 @@ def save(result: Any, args: Sequence[Any], extra: Any) -> None:
         node.extra = extra
 
 
-@dataclass(slots=True)
+@lru_cache(maxsize=1024)
 class _Plan:
     """What to save, worked out once for each mix of arguments that an op meets."""
 
-    constants: list[int]  # the positions of the arrays that get no gradient
-    kept: list[int]  # of those that a wanted rule reads
-    dropped: list[int]  # and of those that none reads
-    keeps_out: bool
-    keeps_extra: bool
-    single_use: bool  # a rule reads a value of the forward pass, which backward then frees
-
-
-@lru_cache(maxsize=1024)
-def _plan(op: Op, *types: type) -> _Plan:
-    parents, args = types[: len(types) // 2], types[len(types) // 2 :]
-    is_array = [hasattr(kind, "strides") and not issubclass(kind, np.generic) for kind in args]
-    arrays = {i: op.parameter(i) for i in range(len(args)) if is_array[i]}
-    wanted = {i for i, name in arrays.items() if parents[i] is Node and name in op.rules}
-    reads = set().union(*(op.rules[arrays[i]].reads for i in wanted))
-    kept = [i for i, name in arrays.items() if name in reads]
-    return _Plan(
-        constants=[i for i in arrays if i not in wanted],
-        kept=kept,
-        dropped=[i for i, name in arrays.items() if name not in reads],
-        keeps_out="out" in reads,
-        keeps_extra=op.extra in reads,
-        single_use=bool(kept) or not reads.isdisjoint(["out", op.extra, *op.rules]),
-    )
+    def __init__(self, op: Op, *types: type) -> None:
+        parents, args = types[: len(types) // 2], types[len(types) // 2 :]
+        is_array = [hasattr(kind, "strides") and not issubclass(kind, np.generic) for kind in args]
+        arrays = {i: op.parameter(i) for i in range(len(args)) if is_array[i]}
+        wanted = {i for i, name in arrays.items() if parents[i] is Node and name in op.rules}
+        reads = set().union(*(op.rules[arrays[i]].reads for i in wanted))
+        # The positions of the arrays with no gradient; that a wanted rule reads; that none does.
+        self.constants = [i for i in arrays if i not in wanted]
+        self.kept = [i for i, name in arrays.items() if name in reads]
+        self.dropped = [i for i in arrays if i not in self.kept]
+        self.keeps_out, self.keeps_extra = "out" in reads, op.extra in reads
+        # Whether a rule reads a value of the forward pass, which backward then frees.
+        self.single_use = bool(self.kept) or not reads.isdisjoint(["out", op.extra, *op.rules])

@@ -2,7 +2,7 @@
 
 import math
 
-from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.errors import within
 from tinygrad_cnn.ops import discrete
 from tinygrad_cnn.tensors.arguments import Value, checked_tensor
 from tinygrad_cnn.tensors.methods.making import Making
@@ -86,8 +86,7 @@ class Comparison(Making[TensorT]):
         self, other: TensorT, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
     ) -> TensorT:
         """Where |x − other| ≤ atol + rtol × |other|."""
-        if min(rtol, atol) < 0:
-            raise InputError(f"isclose needs tolerances of at least 0; got {rtol=} and {atol=}")
+        within("each of isclose's tolerances", min(rtol, atol), 0)
         a, b = self.detach().double(), checked_tensor("isclose", other).detach().double()
         gap = (a - b).abs()
         close = (a == b) | (gap.isfinite() & (gap <= atol + rtol * b.abs()))

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.errors import InputError, within
 from tinygrad_cnn.ops import pointwise
 from tinygrad_cnn.tensors import devices, dtypes
 from tinygrad_cnn.tensors.arguments import Value
@@ -42,8 +42,7 @@ class Filling(Slicing[TensorT]):
         low, high = float(named.pop("from", a)), float(named.pop("to", b))
         if named:
             raise TypeError(f"uniform_ got unexpected arguments {sorted(named)}")
-        if not low <= high:
-            raise InputError(f"uniform_ needs from <= to, but got {low} and {high}")
+        within("uniform_'s upper bound", high, low)
         draws = self._drawn("uniform_", (generator or Stream.default).uniform)
         return self.copy_(draws * (high - low) + low)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_cnn.engine import Op
-from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.errors import within
 from tinygrad_cnn.ops import discrete, indexing, reductions, shapes
 from tinygrad_cnn.tensors import dtypes
 from tinygrad_cnn.tensors.arguments import Dims, axes_of, axis_of, numpy_spellings
@@ -83,9 +83,7 @@ class Ordering(Indexing[TensorT]):
         self, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
     ) -> Found[TensorT]:
         """(values, indices) of the `k` largest or smallest elements, always in order."""
-        size = self.size(dim) if self.ndim else 1
-        if not 0 <= k <= size:
-            raise InputError(f"topk asks for k={k} of only {size} elements along dim {dim}")
+        within(f"topk's k along dim {dim}", k, 0, self.size(dim) if self.ndim else 1)
         if not self.ndim:
             return self._found("topk", dim, self.argmax(dim))
         order = discrete.argtop(self, axis_of(dim, self.ndim), k, largest)
