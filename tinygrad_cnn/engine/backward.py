@@ -41,7 +41,8 @@ def walk(
             gradient = node.op.gradient(position, values)  # the chain rule: upstream × local
             if gradient is None:
                 continue
-            gradient = fitted(gradient, parent, node)
+            if gradient.shape != parent.shape or gradient.dtype is not parent.dtype:
+                gradient = fitted(gradient, parent, node)  # as for an input that was broadcast
             for observer in observers:
                 observer.flowed(node, position, gradient)
             if parent in gradients:  # where paths meet, their gradients add up

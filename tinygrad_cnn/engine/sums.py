@@ -23,8 +23,6 @@ def add(a: Any, b: Any) -> Any:
 
 def fitted(gradient: Any, parent: Node, node: Node) -> Any:
     """Give a gradient its input's shape and dtype, so that no rule has to."""
-    if gradient.shape == parent.shape and gradient.dtype is parent.dtype:
-        return gradient
     if gradient.shape != parent.shape:  # an input that was broadcast collects a sum
         shape = tuple(gradient.shape)
         pairs = zip(reversed(parent.shape), reversed(shape), strict=False)
