@@ -23,10 +23,12 @@ class _Normalization(Op):
 
     def gradient(self, position: int, values: list[Any]) -> Any:
         """The rule for x comes first, and leaves the other two results at the end of `values`."""
-        if position == 0 and type(values[0]) is np.ndarray:
-            values.append(kernels.gradients(*self.rules["x"].pick(values)))
+        named = dict(zip(self.names, values, strict=False))
+        if position == 0 and type(named["g"]) is np.ndarray:
+            arguments = "g", "x", "weight", "mean", "var", "eps", "grouping"
+            values.append(kernels.gradients(*[named[name] for name in arguments]))
         if len(values) > len(self.names):
-            shape = values[self.names.index(f"{self.parameters[position]}_shape")]
+            shape = named[f"{self.parameters[position]}_shape"]
             return values[-1][position].reshape(shape)
         return super().gradient(position, values)
 

@@ -54,9 +54,10 @@ def max_pool2d(
     """
     window = pool_window(2, kernel_size, stride, padding, dilation, ceil_mode)
     images = _checked_images("max_pool2d", input, window)
-    maxima = ops.max_pool2d(images, window)
-    result = (maxima, wrap(max_indices(images.array, window))) if return_indices else maxima
-    return each_like_input(result, input, 2)
+    output = like_input(ops.max_pool2d(images, window), input, 2)
+    if not return_indices:
+        return output
+    return output, like_input(wrap(max_indices(images.array, window)), input, 2)
 
 
 def avg_pool2d(
@@ -119,7 +120,7 @@ def each_like_input(result: Maxima, input: Tensor, axes: int) -> Maxima:
 
 def pool_window(axes: int, kernel: Sizes, stride: Any, *others: Any) -> Window:
     """`sliding_window` for a pool, where a stride of None or `[]` is the kernel size."""
-    if stride is None or (isinstance(stride, (list, tuple)) and not stride):
+    if stride is None or (isinstance(stride, list | tuple) and not stride):
         stride = kernel
     return sliding_window(axes, kernel, stride, *others)
 

@@ -1,5 +1,6 @@
 """A tensor's shape, dtype and device, and its elements as Python numbers."""
 
+import operator
 from typing import Any, overload
 
 import numpy as np
@@ -132,4 +133,4 @@ class Facts(State[TensorT]):
     def __index__(self) -> int:
         if self.array.size != 1 or self.is_floating_point():
             raise TypeError("only an integer tensor of one element can be used as an index")
-        return int(self)
+        return operator.index(int(self))
