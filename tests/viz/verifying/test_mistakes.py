@@ -109,6 +109,11 @@ def test_a_large_input_gets_its_hint_too():
     assert "difference" in report.draw().source
 
 
+def test_a_needless_transpose_is_not_answered_with_another():
+    pair = layer("affine", "dout @ w.T", "dout.T @ w.T")
+    assert "If you transpose it, check that" in viz.check(pair, *inputs("affine square"))["x"].hint
+
+
 def test_one_number_proves_no_factor():
     @op(x=lambda g, x: g * 2 * x)
     def cube(x):

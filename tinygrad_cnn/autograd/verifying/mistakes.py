@@ -32,7 +32,7 @@ class Mistake(NamedTuple):
 def find_mistake(c: Comparison) -> Mistake | None:
     """The first mistake that is proved. Where two explain the same numbers, the simpler wins."""
     searches = _plain_faults, _scaled, _wrong_sum, _rearranged, _shifted, _overwritten
-    for search in *searches, _wrong_inputs, _not_linear, _wrong_mixing:
+    for search in *searches, _wrong_inputs, _not_linear, _wrong_mixing, _unmasked:
         with suppress(*REFUSALS):  # the user's code need not accept what a search hands it
             if mistake := next(search(c), None):
                 return mistake
@@ -66,7 +66,7 @@ def _orders(ndim: int) -> list[Axes]:
 
 
 def _axes(axes: Axes) -> str:
-    return f"axis {axes[0]}" if len(axes) == 1 else f"axes {axes}" if axes else "no axis"
+    return f"axis {axes[0]}" if len(axes) == 1 else f"axes {axes}"
 
 
 def _plain_faults(c: Comparison) -> Iterator[Mistake]:
@@ -121,7 +121,7 @@ def _wrong_sum(c: Comparison) -> Iterator[Mistake]:
     for axes, total in sums.items():
         if _same(c.yours, total) or (total.size == 1 and _same(c.yours, np.full(x.shape, total))):
             hint = f"It is summed over the wrong axis: {_axes(axes)}, in place of {_axes(right)}."
-            yield Mistake("wrong axis", hint)
+            yield Mistake("wrong axis", hint if axes else f"It must be summed over {_axes(right)}.")
 
 
 def _rearranged(c: Comparison) -> Iterator[Mistake]:
@@ -218,7 +218,11 @@ def _wrong_inputs(c: Comparison) -> Iterator[Mistake]:
                 yield Mistake("transposed", hint)
     for order in _orders(upstream.ndim):
         if _repairs(c, slopes.backward(upstream.transpose(order).reshape(upstream.shape))):
-            hint = f"The upstream gradient must first be transposed, to the order {order}."
+            # The order is relative to what the code does, so it misleads if that has a transpose.
+            hint = (
+                "The upstream gradient's axes are in the wrong order. If you transpose it, check "
+                f"that step. If you do not, it needs the order {order}."
+            )
             yield Mistake("transposed", hint)
 
 
@@ -249,6 +253,17 @@ def _wrong_mixing(c: Comparison) -> Iterator[Mistake]:
         if (backward == slab(axes)).all() or (backward == slab(axes) | forward).all():
             hint = f"It is summed over the wrong axis: {_axes(axes)}, in place of {_axes(right)}."
             yield Mistake("wrong axis", hint)
+
+
+def _unmasked(c: Comparison) -> Iterator[Mistake]:
+    """ReLU, dropout and max pooling must stop the gradient at the entries that they drop."""
+    dropped = c.places[c.right == 0]
+    if c.fits and c.yours.flat[dropped].all():
+        masked = c.yours.copy()
+        masked.flat[dropped] = 0
+        if _repairs(c, masked):
+            hint = "It must be 0 where an entry does not change the output. The rest is right."
+            yield Mistake("mask missing", hint)
 
 
 def _not_linear(c: Comparison) -> Iterator[Mistake]:
