@@ -73,7 +73,10 @@ def check():
         result = make()
         assert isinstance(result, Value), f"{name} must return a Value, but gave {result!r}."
         expect(f"With a = 0.5 and b = −3, {name}", result.data, data)
-        found = dict(result.parents)
+        pairs = result.parents
+        listed = isinstance(pairs, list | tuple) and all(isinstance(p, list | tuple) for p in pairs)
+        assert listed, f"The parents of {name} must be a list of pairs: [(a, slope), …]."
+        found = dict(pairs)
         assert found.keys() == slopes.keys(), f"The parents of {name} must be its input Values."
         for parent, slope in slopes.items():
             assert not isinstance(found[parent], Value), "A local derivative is a plain number."
@@ -94,7 +97,7 @@ def check():
 # ### Exercise 2: put the values in order
 #
 # Return `root` and every value that it was computed from. Each must be there once, and after all of
-# its parents. So `root` is the last.
+# its parents. So `root` is the last. Remember that each item of `parents` is a pair.
 
 
 # %% tags=["exercise"]
@@ -117,6 +120,7 @@ def check():
     for root in add(c, b), add(b, c):
         order, right = tape(root), [a, b, c, root]
         assert order == right, f"For b = a + a, c = b + a and b + c it gives {order}, not {right}."
+    assert len(tape(add(a, Value(1.0)))) == 3, "Two Values can hold the same number. Keep both."
 
 
 # %% [markdown]
@@ -132,7 +136,10 @@ def backward(root):
 
 
 # %% tags=["check"]
-@exercise("Go through reversed(tape(root)). A value that is used twice gets two gradients: use +=.")
+@exercise(
+    "Set root.grad to 1. Then go through reversed(tape(root)), and give each parent value.grad × "
+    "its local derivative. A value that is used twice gets two gradients: use +=."
+)
 def check():
     x, w = Value(3.0), Value(2.0)
     backward(tanh(mul(x, Value(0.1))))
@@ -180,7 +187,7 @@ def check():
 # %% [markdown]
 # ## Now read this one
 #
-# Here is the second example of exercise 3 in this package. Blue arrows carry values forward, and
+# Here is h·h + h, with h = w·w and w = 2, in this package. Blue arrows carry values forward, and
 # orange arrows carry gradients back.
 
 # %%

@@ -61,6 +61,8 @@ def dense_backward(dout, cache):
 def check():
     pair = dense_forward, dense_backward
     expect_right(viz.check(pair, randn((4, 3)), randn((3, 5)), randn(5)))
+    db = dense_backward(randn((4, 5)), (randn((4, 3)), randn((3, 5))))[2]
+    assert db.shape == (5,), f"db has shape {db.shape}, but b has (5,)."
 
 
 # %% [markdown]

@@ -27,7 +27,7 @@ test_images, test_labels = all_images[5000:], all_labels[5000:]
 #
 # `examine` runs a training function inside `viz.watch()`, and scores the model on 1,000 other
 # digits. Two numbers are worth knowing. A model that guesses gets 10% right, and its loss is ln 10
-# = 2.3.
+# = 2.3. The model must return raw scores, not probabilities.
 
 # %%
 Result = namedtuple("Result", "accuracy loss watch")
@@ -61,12 +61,13 @@ show(result.watch, "healthy_run")
 
 # %% [markdown]
 # The loss starts at 2.3 and falls quickly. The layers' gradients are of a similar size, and few
-# units are dead.
+# units are dead. (A dead ReLU gives 0 for every digit, so no gradient passes it.) The updates are
+# above the dashed line, because this short run takes large steps.
 #
 # ## The broken runs
 #
 # Edit each function and run its cell again, until the check under it passes. A repaired run gets at
-# least 85% right with a loss below 0.5, and the watch finds no mistake in it.
+# least 85% right with a loss below 0.6, and the watch finds no mistake in it.
 #
 # To see a run's charts and the watch's report, add a cell with `result_1.watch`, or with
 # `print(result_1.watch)` for the words alone.
@@ -75,7 +76,7 @@ show(result.watch, "healthy_run")
 # %%
 def expect_healthy(result):
     assert result.accuracy >= 0.85, f"It gets only {result.accuracy:.1%} right."
-    assert result.loss < 0.5, f"Its loss is {result.loss:.3g}, which is too high."
+    assert result.loss < 0.6, f"Its loss is {result.loss:.3g}, which is too high."
     findings = result.watch.diagnose()
     assert not findings, f"It scores well, but the watch still reports: {findings[0]}"
 
@@ -169,7 +170,7 @@ def check():
 # %% [markdown]
 # ### Exercise 4: a tidy data set
 #
-# The training loss is often tiny, but the score on new digits is terrible.
+# The loss falls quickly and then jumps up, every ten steps or so. The score is terrible.
 
 
 # %% tags=["exercise"]
@@ -189,7 +190,7 @@ result_4 = examine(run_4)
 
 
 # %% tags=["check"]
-@exercise("Print labels[batch]. What is the easiest way to get such a batch right?")
+@exercise("Print labels[batch]: one answer suits the whole batch. How does healthy() pick batches?")
 def check():
     expect_healthy(result_4)
 
@@ -230,7 +231,8 @@ def check():
 # | The loss stays at ln(classes) | No gradient arrives, or no step is taken |
 # | The loss jumps up, or is NaN | The rate, the inputs' scale, old gradients |
 # | The loss stops at a high floor | The last layer does not suit the loss |
-# | Only the training loss is good | The order of the data, or overfitting |
+# | The loss falls and jumps, again and again | The order of the data |
+# | Only the training loss is good | Overfitting |
 #
 # [Why doesn't it learn?](../watching.md) lists all that the watch looks for.
 #

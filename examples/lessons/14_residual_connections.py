@@ -93,7 +93,7 @@ show(t, "residual_trace")
 #
 # A network must also halve its maps and add channels. Then x and f(x) differ in shape, and the
 # shortcut needs a layer of its own. Make it the smallest that can do this, a 1×1 convolution, and
-# write `forward`.
+# write `forward`. Like `Block`, it ends with a ReLU.
 
 
 # %% tags=["exercise"]
@@ -113,6 +113,7 @@ def check():
     block, x = DownBlock(3, 6), torch.randn(2, 3, 8, 8)
     out = block(x)
     assert getattr(block.shortcut, "kernel_size", None) == (1, 1), "Use one 1×1 nn.Conv2d."
+    assert block.shortcut(x).shape == block.f(x).shape, "The shortcut must give the shape of f(x)."
     expect("The output", out, F.relu(block.shortcut(x) + block.f(x)))
 
 
@@ -120,8 +121,8 @@ def check():
 # ### Exercise 2: start as a shallow network
 #
 # Deep networks train even better if each f starts at 0. Set one parameter of a `Block` to zeros so
-# that f(x) = 0, but so that f can still learn. `nn.init.zeros_(parameter)` does the setting, and
-# `block.f[i]` is a layer.
+# that f(x) = 0, but so that f can then grow little by little. `nn.init.zeros_(parameter)` does the
+# setting, and `block.f[i]` is a layer.
 
 
 # %% tags=["exercise"]
@@ -136,7 +137,10 @@ def check():
     start_at_zero(block)
     assert not block.f(x).any(), "f(x) is not 0 yet."
     block(x).square().sum().backward()
-    assert block.f[4].weight.grad.any(), "f(x) is 0, but the last layer's weight gets no gradient."
+    assert block.f[4].weight.grad.any(), (
+        "f(x) is 0, but it cannot grow little by little. A ReLU at 0 passes no gradient, and a "
+        "batch norm scales a small change of its input up to full size."
+    )
 
 
 # %% [markdown]

@@ -14,6 +14,7 @@ from nbclient import NotebookClient
 from PIL import Image
 
 import tinygrad_cnn as tg
+from tinygrad_cnn import viz
 from tinygrad_cnn.vision import models
 from tinygrad_cnn.viz import lessons
 
@@ -71,7 +72,9 @@ def test_a_notebook_runs_in_jupyter_and_draws_a_students_mistake(tmp_path):
     exercises = [cell for cell in notebook.cells if course.tag(cell) == "exercise"]
     for cell, solution in zip(exercises, solutions_of("10"), strict=True):
         cell.source += "\n" + solution.replace("dout.sum(axis=0)", "dout.mean(axis=0)")
-    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    resources = {"metadata": {"path": tmp_path}}
+    # The kernel may send one print in two pieces.
+    NotebookClient(notebook, resources=resources, coalesce_streams=True).execute()
     wrong, *right = (cell.outputs for cell in notebook.cells if course.tag(cell) == "check")
     assert "image/svg+xml" in wrong[0].data and "1/4 times the right one" in wrong[1].text
     assert [outputs[0].text for outputs in right] == ["Right!\n"] * 4
@@ -106,6 +109,11 @@ def test_the_install_cell_takes_only_the_wheel_that_it_is_given(tmp_path, monkey
         (lambda: lessons.expect("y", None, 1), "Is a `return` missing?"),
         (lambda: lessons.expect("y", [1], 1), "y has shape (1,), but should have ()"),
         (lambda: lessons.expect("y", tg.ones(2), [1, 2]), "y is [1. 1.] but should be [1 2]"),
+        (lambda: lessons.expect("y", np.eye(9), np.ones((9, 9))), "y at [0, 1] is 0.0 but should"),
+        (
+            lambda: lessons.expect_right(viz.check(lambda x: x.detach(), tg.ones(2))),
+            "no gradient to check for x. Look at your `return`.",
+        ),
         (lambda: np.ones(2) @ np.ones(3), "np.ones(2) @ np.ones(3)"),
     ],
 )
@@ -113,6 +121,29 @@ def test_a_failed_exercise_says_why_and_gives_its_hint(attempt, words, capsys):
     lessons.exercise("Look again.")(attempt)
     printed = capsys.readouterr().out
     assert words in printed and printed.endswith("Hint: Look again.\n")
+
+
+@pytest.mark.parametrize(
+    ("number", "old", "new", "words"),
+    [
+        ("09", "[(a, b.data), (b, a.data)]", "{a: b.data, b: a.data}", "a list of pairs"),
+        ("09", "[(a, 1 - result**2)]", "(a, 1 - result**2)", "a list of pairs"),
+        ("09", "value not in seen", "value.data not in [v.data for v in seen]", "Keep both"),
+        ("10", "dout.sum(axis=0)", "dout.sum(axis=0, keepdims=True)", "db has shape (1, 5)"),
+    ],
+)
+def test_a_nearly_right_answer_is_refused(number, old, new, words, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", [number, "--out", str(tmp_path)])
+    found, solutions = {}, solutions_of(number)
+    for cell in notebook_of(number).cells:
+        if course.tag(cell) == "exercise":
+            solution = solutions.pop(0)
+            course.run(f"{cell.source}\n{solution.replace(old, new)}", found)
+        elif cell.cell_type == "code":
+            printed = course.run(cell.source, found)
+            if course.tag(cell) == "check" and old in solution:
+                break
+    assert printed.startswith("Not yet.") and words in printed
 
 
 def test_linear_regression(run):

@@ -86,18 +86,23 @@ def expect(name: str, got: Any, want: Any) -> None:
     assert got is not None, f"{name} has no value. Is a `return` missing?"
     got, want = (np.asarray(v.detach() if isinstance(v, T.Tensor) else v) for v in (got, want))
     assert got.shape == want.shape, f"{name} has shape {got.shape}, but should have {want.shape}."
-    with np.printoptions(precision=4, threshold=24, edgeitems=2):
+    close = np.isclose(got, want, rtol=1e-4, atol=1e-4)
+    if want.size > 24:  # too many to read, so show the first that differs
+        index = np.unravel_index(close.argmin(), close.shape)
+        name, got, want = f"{name} at [{', '.join(map(str, index))}]", got[index], want[index]
+    with np.printoptions(precision=4):
         gap = "\n" if want.ndim > 1 else " "
-        words = f"{name} is{gap}{got}{gap}but should be{gap}{want}"
-    assert np.allclose(got, want, rtol=1e-4, atol=1e-4), words
+        words = f"{name} is{gap}{got!s}{gap}but should be{gap}{want!s}"
+    assert close.all(), words
 
 
 def expect_right(report: Any, case: str = "") -> None:
     """Fail an exercise unless `viz.check` finds every gradient right. A notebook draws why."""
-    if len(report.right) < len(report.verdicts):
-        if _in_notebook() and report.wrong:
-            sys.modules["IPython.display"].display(report)
-        raise AssertionError(f"With {case}:\n{report}" if case else str(report))
+    if report.wrong and _in_notebook():
+        sys.modules["IPython.display"].display(report)
+    assert not report.wrong, f"With {case}:\n{report}" if case else str(report)
+    missing = ", ".join(v.name for v in report.verdicts if v.status != "right")
+    assert not missing, f"There is no gradient to check for {missing}. Look at your `return`."
 
 
 def load_photo(path: str | None, longest: int) -> T.Tensor:
