@@ -1,5 +1,6 @@
 """Weighted sums of a few neighbours along one axis: what resizing and mirroring come down to."""
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -29,24 +30,26 @@ class Taps:
         return Taps(self.shape[::-1], self.columns, self.rows, self.weights)
 
     @cached_property
-    def rounds(self) -> list[Array]:
-        """Every row's first entry, then every second one, and so on: no row twice in a round."""
+    def rounds(self) -> list[tuple[Array, Array, Array]]:
+        """The rows, columns and weights of every row's first entry, then of every second one, …"""
         starts, lengths = self.starts[:-1], np.diff(self.starts)
-        return [starts[lengths > turn] + turn for turn in range(lengths.max())]
+        rounds = (starts[lengths > turn] + turn for turn in range(lengths.max()))
+        return [(self.rows[some], self.columns[some], self.weights[some, None]) for some in rounds]
 
 
 @kernel
 def resample(x: Array, taps: Taps, axis: int) -> Array:
     """taps @ x, along `axis`."""
     xp = array_module(x)
-    slabs = xp.ascontiguousarray(x.swapaxes(0, axis))  # so that picking one is a plain copy
-    out = xp.zeros((taps.shape[0], *slabs.shape[1:]), x.dtype)
-    for turn, entries in enumerate(taps.rounds):
-        terms = slabs[xp.asarray(taps.columns[entries])]
-        terms *= xp.asarray(taps.weights[entries], x.dtype).reshape(-1, *[1] * (x.ndim - 1))
-        rows = slice(None) if len(entries) == len(out) else xp.asarray(taps.rows[entries])
+    x = x.swapaxes(0, axis)
+    slabs = xp.ascontiguousarray(x).reshape(len(x), math.prod(x.shape[1:]))
+    out = xp.zeros((taps.shape[0], slabs.shape[1]), x.dtype)
+    for turn, (rows, columns, weights) in enumerate(taps.rounds):
+        terms = slabs.take(xp.asarray(columns), 0)
+        terms *= xp.asarray(weights, x.dtype)
+        places = slice(None) if len(rows) == len(out) else xp.asarray(rows)
         if turn:
-            out[rows] += terms
+            out[places] += terms
         else:  # so that a row of one entry is an exact copy, even of -0.0
-            out[rows] = terms
-    return out.swapaxes(0, axis)
+            out[places] = terms
+    return out.reshape(len(out), *x.shape[1:]).swapaxes(0, axis)

@@ -52,11 +52,14 @@ def _clear(task: int, steps: Plan, g: Array, x: Array, grad: Array) -> None:
                 doubted |= (grad[group * filters + f, np.uintp(first + bit), tap] != 0) << bit
                 keep_rolled()
             unmet[f, tap] = doubted
+    left = -1  # the channels that are still in doubt
     for turn in range(len(steps.bands)):
         band = steps.bands[(turn + len(steps.bands) // 2) % len(steps.bands)]  # Borders are blank.
-        (rows, sites), left = lines(steps, band), 0
+        (rows, sites), wanted, left = lines(steps, band), left, 0
         locate(reads, band, steps.flat, room)
         for bit in range(bits):
+            if bit and not wanted >> bit & 1:  # The first one also clears the marks.
+                continue
             channel = group * steps.channels + first + bit
             unfold(x[channel * reads.length :], 1, reads, room, sheet)
             for i in range(0, reads.area - LANES, LANES):
