@@ -54,6 +54,15 @@ def test_a_landscape_has_the_shape_of_a_slide_and_every_card(make):
     assert "im2col" in shown(cnn().t, landscape=True, open="conv")
 
 
+def test_the_card_of_a_transposed_convolution_is_brief_and_its_input_is_no_gradient():
+    layer = nn.ConvTranspose2d(4, 1, 4, 2, 1)
+    with viz.trace(layer) as t:
+        layer(tg.randn(2, 4, 3, 3)).sum().backward()
+    said = " ".join(shown(t, landscape=True))
+    assert "kernel_size=4, stride=2, padding=1" in said and "upstream" not in said
+    assert t.value("x").shape == (2, 4, 3, 3)
+
+
 def test_a_picture_for_each_step(tmp_path):
     paths = sketch().t.save_steps(tmp_path / "step.svg")
     assert [path.name for path in paths] == [f"step-{n:02}.svg" for n in range(1, 12)]

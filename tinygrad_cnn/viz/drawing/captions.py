@@ -95,7 +95,8 @@ def _chosen_settings(module: Module) -> str:
     """What `print(module)` shows, less the settings that were left at their defaults."""
     defaults = inspect.signature(type(module).__init__).parameters.values()
     usual = {f"{setting.name}={setting.default}" for setting in defaults} | {"bias=True"}
-    return ", ".join(part for part in module.extra_repr().split(", ") if part not in usual)
+    brief = re.sub(r"=\((\d+)(?:,|, \1)\)", r"=\1", module.extra_repr())  # (3, 3) and (3,) are 3
+    return ", ".join(part for part in brief.split(", ") if part not in usual)
 
 
 def parameter_notes(story: Story, card: Card) -> list[Note]:

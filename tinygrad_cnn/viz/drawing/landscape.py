@@ -76,8 +76,8 @@ class Landscape(Drawing):
             self._path(link, direction, [start, *turns * (y != to_y), end])
         if words:
             rule = style.badge(words.steps) + space(4)
-            brief = textwrap.shorten(words.rule, 48, placeholder=" …")
-            rule += cell(table(*style.paragraph(brief, 26, INK, 9)))
+            brief = textwrap.wrap(words.rule, 26, max_lines=2, placeholder=" …")
+            rule += cell(table(*(line(text(part, INK, 9)) for part in brief)))
             change = style.paragraph(words.change.split(", ")[0], 34, ORANGE, 9)[:1]
             content = label(table(cell(table(rule)), *change))
             under = to_x, to_y - TILE_HEIGHT / 2 - 24

@@ -49,7 +49,7 @@ class Story:
         self.cuts = self._cuts()
         self.values = ancestors(roots + self._loose_ends(), self.inputs)  # those that are shown
         self._roles = {
-            arg: value.op.parameter(position)
+            arg: _role(value, position)
             for value in filter(self.is_step, self.values)
             for position, arg in enumerate(value.args)
             if value.op and isinstance(arg, Value)
@@ -282,3 +282,10 @@ class Story:
         if value in self.backward.hooked:
             return f"{written_sum(terms)}, which a hook made {total}"
         return f"{written_sum(terms)} = {total}" if len(terms) > 1 else total
+
+
+def _role(value: Value, position: int) -> str:
+    """What an op calls an argument. ConvTranspose2d runs a backward op, but not on a gradient."""
+    assert value.op is not None
+    role = value.op.parameter(position)
+    return "x" if role == "upstream" and value.calls else role
