@@ -11,7 +11,8 @@ FLAGS = (
 )
 PHONE, PROJECTOR = (390, 664), (1366, 768)
 # WebDriver's key codes
-RIGHT, LEFT, DOWN, HOME, END, ENTER = "\ue014", "\ue012", "\ue015", "\ue011", "\ue010", "\ue007"
+LEFT, UP, RIGHT, DOWN = "\ue012", "\ue013", "\ue014", "\ue015"
+HOME, END, ENTER = "\ue011", "\ue010", "\ue007"
 
 
 def start(name):

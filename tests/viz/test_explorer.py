@@ -10,7 +10,7 @@ import tinygrad_cnn as tg
 import tinygrad_cnn.nn.functional as F
 from tests.ops.catalog import CALLS, as_tensors
 from tests.viz import browsers
-from tests.viz.browsers import DOWN, END, ENTER, HOME, LEFT, PHONE, PROJECTOR, RIGHT, Page
+from tests.viz.browsers import DOWN, END, ENTER, HOME, LEFT, PHONE, PROJECTOR, RIGHT, UP, Page
 from tests.viz.support import AWKWARD, P, cnn, needs_graphviz, residual, sketch, traced
 from tinygrad_cnn import nn, viz
 from tinygrad_cnn.engine.formulas.symbols import numeral
@@ -366,6 +366,37 @@ def test_a_page_says_what_it_left_out_and_its_sums_stay_whole(browser, saved):
     page.button("im2col")
     page.button("Back")
     assert "filters, so these are parts of sums" in page.text("#scene")
+
+
+def grouped():
+    model = nn.Sequential(nn.Conv2d(4, 4, 3, groups=2), nn.MaxPool2d(2))
+    return traced(model, tg.randn(1, 4, 40, 12, requires_grad=True))
+
+
+def test_what_was_left_out_never_shows_as_nan(browser, saved):
+    t, path = saved(grouped, max_numbers=3000)
+    page, story = Page(browser, path), t._story()
+    ask(page, [(story.find("0.out"), (0, 3, 37, 9), "value")])
+    assert "NaN" not in page.text("#why")
+    page.button("im2col")
+    for direction in ("Forward", "Back"):
+        page.button(direction)
+        page.find("#im2col [aria-label=Channel]").send_keys(DOWN * 2, UP * 2)
+        assert "NaN" not in page.text("#scene")
+        page.find("#window").send_keys(END)
+        assert "NaN" not in page.text("#scene") and "left out of this page" in page.text("#scene")
+    page.actions().move_to_element(page.find("#scene figure:last-child g")).perform()
+    assert page.text("#tip") != "NaN"
+
+
+def signal():
+    return traced(nn.Sequential(nn.Conv1d(1, 4, 5)), tg.randn(2, 1, 1000))
+
+
+def test_a_long_signal_is_tall_enough_to_point_at(browser, saved):
+    page = Page(browser, saved(signal)[1])
+    assert "⋆" in page.text("#why")
+    assert min(page.all("#inside .map image", "e.getBoundingClientRect().height")) > 30
 
 
 def resnet18():

@@ -7,6 +7,7 @@ import { numeral } from "./words.js";
 const LEVELS = 24; // shades on each side of zero, as in heatmaps.py
 const MOST_CELLS = 200; // that are drawn one by one
 const MOST_FRAMES = 128;
+const THINNEST = 40; // pixels for the height of a plane, where there is room
 
 function colorOf(number, side, scale) {
   const palette = facts.palettes[side];
@@ -25,7 +26,7 @@ export function colorKey(side) {
 
 /** The tiles in rows, as large as the room allows. Lengths are in cells. */
 function tiling({ count, rows, columns, width, height }) {
-  const gap = count > 1 ? Math.ceil(Math.max(rows, columns) / 14) : 0;
+  const gap = count > 1 ? Math.ceil(Math.min(rows, columns) / 14) : 0;
   const layouts = range(1, count + 1).map((across) => {
     const wide = across * (columns + gap) - gap;
     const high = Math.ceil(count / across) * (rows + gap) - gap;
@@ -43,10 +44,13 @@ class HeatMap {
     this.fitCells();
   }
 
-  /** Cells are square, unless they must be wider for their numbers. */
+  /** Cells are square, unless they must be wider for their numbers, or taller in a long signal. */
   fitCells() {
     const [across, down] = [this.width / this.wide, this.height / this.high];
     this.cellWidth = this.cellHeight = Math.min(across, down, 44);
+    if (this.columns > 4 * this.rows) {
+      this.cellHeight = Math.max(this.cellWidth, Math.min(down, THINNEST / this.rows));
+    }
     if (this.numbers.length > MOST_CELLS) return;
     const [width, height] = [Math.min(across, 72), Math.min(down, across, 42)];
     for (const digits of [3, 2]) {
@@ -118,7 +122,8 @@ class HeatMap {
     const planes = range(0, this.count <= MOST_FRAMES ? this.count : 0);
     const corners = (plane) => [plane * area, (plane + 1) * area - 1];
     const frames = planes.map((plane) => this.frame(corners(plane), { class: "edge-of-tile" }));
-    return [svg("image", { ...size, href: canvas.toDataURL() }), frames];
+    const image = svg("image", { ...size, preserveAspectRatio: "none", href: canvas.toDataURL() });
+    return [image, frames];
   }
 
   /** In each plane, one frame round all its `windows`. */

@@ -38,6 +38,9 @@ function playOrPause() {
 
 function sentence(cells, result) {
   const { layer, at, channel, filter } = player;
+  const value = entry(layer.value, result);
+  const leftOut = `Row ${at} needs numbers that are left out of this page.`;
+  if (value === undefined) return leftOut;
   if (player.isBackward) {
     const source = layer.op === "conv2d" ? "g @ filters" : "its window's share of g";
     const kept = `This page has only the first ${reel.filters} filters, so these are parts of sums.`;
@@ -45,9 +48,9 @@ function sentence(cells, result) {
     const back = "col2im adds it into its window; padding drops its part.";
     return `Row ${at} is ${source}. ${back} ${isWhole ? "" : kept}`;
   }
-  const value = entry(layer.value, result);
   const outcome = `${indexed(layer.name, result)} = ${numeral(value)}`;
   if (layer.op !== "conv2d") return `${layer.op.slice(0, 3)} of row ${at}: ${outcome}`;
+  if (cells.some((cell) => cell.value === undefined)) return leftOut;
   const used = cells.filter((cell) => cell.locals.has(filter));
   if (!used.length) return `Filter ${filter} does not read channel ${channel}. ${outcome}`;
   const sum = used.reduce((total, cell) => total + cell.value * cell.locals.get(filter), 0);

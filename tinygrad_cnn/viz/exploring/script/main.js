@@ -1,5 +1,5 @@
 // Ties the controls to the state, and the state to the views.
-import { isInside, range } from "./arrays.js";
+import { entry, range } from "./arrays.js";
 import { fit, pan, watchPointers, zoom } from "./camera.js";
 import { button, byId, html, refill } from "./dom.js";
 import { watchFinder } from "./finder.js";
@@ -106,8 +106,8 @@ function readAddress(address) {
   if (facts.frames[position - 1]) goTo(position);
   const tensor = tensors.get(Number(fields.tensor));
   const index = fields.at ? fields.at.split("_").map(Number) : [];
-  const shape = tensor?.value.shape;
-  if (shape?.length !== index.length || !isInside(index, shape)) return;
+  if (tensor?.value.shape.length !== index.length) return;
+  if (entry(tensor.value, index) === undefined) return;
   const side = fields.side === "value" ? "value" : "gradient";
   update({ choice: { id: tensor.id, index, side } }, state.position ? "step" : "choice");
 }
@@ -162,7 +162,8 @@ function start() {
     html("span", { class: "value" }, "↓ values ", colorKey("value")),
     html("span", { class: "gradient" }, `↑ gradient of ${facts.loss} `, colorKey("gradient")),
   );
-  const first = facts.tensors.find((tensor) => tensor.edges.length) ?? facts.tensors[0];
+  const computes = (tensor) => tensor.edges.length && !["reshape", "cast"].includes(tensor.op);
+  const first = facts.tensors.find(computes) ?? facts.tensors[0];
   state.choice = choiceOf(first, "value");
   byId("graph").classList.add("shown");
   prepareGraph();

@@ -31,6 +31,7 @@ export class Reel {
     const locals = range(0, this.width).map(() => new Map());
     const result = [this.sample, null, ...position];
     for (const term of derivatives(this.edge, { result, input: [...this.plane, null, null] })) {
+      if (term.result[1] >= this.filters) continue;
       locals[ravel(term.element, this.layer.window.kernel)].set(term.result[1], term.local);
     }
     return locals;
@@ -41,8 +42,9 @@ export class Reel {
     if (this.rows[at]) return this.rows[at];
     const { kernel, stride, padding, dilation } = this.layer.window;
     const position = unravel(at, this.outputs);
-    const isShared = this.layer.op === "conv2d" && this.locals; // all windows meet the same weights
-    if (!isShared) this.locals = this.localsAt(position);
+    if (this.layer.op !== "conv2d") this.locals = this.localsAt(position);
+    this.locals ??= this.localsAt([0, 0]); // all windows meet the same weights
+    const isKept = entry(this.layer.value, [this.sample, 0, ...position]) !== undefined;
     const upstream = (channel) => entry(this.layer.gradient, [this.sample, channel, ...position]);
     this.rows[at] = this.locals.map((locals, element) => {
       const offset = [Math.floor(element / kernel[1]), element % kernel[1]];
@@ -51,7 +53,8 @@ export class Reel {
       for (const [channel, local] of this.edge.sent ? locals : []) {
         if (local !== 0) gradient += upstream(channel) * local;
       }
-      return { pixel, locals, gradient, value: this.pixelOf(this.edge.read, pixel) };
+      const value = this.pixelOf(this.edge.read, pixel);
+      return { pixel, locals, value, gradient: isKept ? gradient : undefined };
     });
     return this.rows[at];
   }
@@ -77,7 +80,10 @@ export class Reel {
       return isInside(pixel, this.size) ? 0 : undefined;
     });
     for (const cell of range(0, isBackward ? at + 1 : 0).flatMap((row) => this.row(row))) {
-      if (isInside(cell.pixel, this.size)) numbers[this.placeOf(cell.pixel)] += cell.gradient;
+      if (!isInside(cell.pixel, this.size)) continue;
+      const place = this.placeOf(cell.pixel);
+      const isLeftOut = numbers[place] === undefined || cell.gradient === undefined;
+      numbers[place] = isLeftOut ? undefined : numbers[place] + cell.gradient;
     }
     return numbers;
   }
