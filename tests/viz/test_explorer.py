@@ -389,6 +389,18 @@ def test_what_was_left_out_never_shows_as_nan(browser, saved):
     assert page.text("#tip") != "NaN"
 
 
+def photo():
+    return traced(nn.Sequential(nn.Conv2d(3, 4, 3, 2), nn.ReLU()), tg.rand(1, 3, 40, 40))
+
+
+def test_the_input_is_the_last_to_lose_rows(browser, saved):
+    page = Page(browser, saved(photo, max_numbers=10000)[1])
+    assert "only the first channels or rows" in page.text("#words")
+    assert page.all(".term") and page.all(".left-out") == []
+    page.click("#n0")
+    assert page.text("#inside h2").startswith("x") and "holds only" not in page.text("#inside")
+
+
 def signal():
     return traced(nn.Sequential(nn.Conv1d(1, 4, 5)), tg.randn(2, 1, 1000))
 

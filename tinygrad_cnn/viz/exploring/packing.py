@@ -35,9 +35,12 @@ class Choice:
         self.samples = first, first + count
         limit = most
         self.boxes = {value: self._box(value, limit) for value in values}
-        while limit > 1 and 2 * sum(map(_size, self.boxes.values())) > most:
+        while limit > 1 and self._count() > most:
             limit = limit * 3 // 4
             self.boxes = {value: self._box(value, limit) for value in values}
+
+    def _count(self) -> int:
+        return sum(_size(box) * (2 if value.node else 1) for value, box in self.boxes.items())
 
     def _box(self, value: Value, limit: int) -> Box:
         box = [(0, size) for size in value.array.shape]
@@ -47,7 +50,8 @@ class Choice:
             if axis == 1 and is_batch and len(box) == 4:
                 rest = _size(box) // max(box[1][1], 1)
                 box[1] = 0, min(box[1][1], max(FEWEST_CHANNELS, limit // max(rest, 1)))
-                limit *= 16  # and an image is cut only if it is far too large
+                # An image is cut only if it is far too large, and the input is cut last.
+                limit *= 16 if value.node else 256
             elif _size(box) > limit:
                 box[axis] = 0, max(1, limit * box[axis][1] // _size(box))
         return box
