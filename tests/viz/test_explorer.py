@@ -396,8 +396,8 @@ def photo():
 def test_the_input_is_the_last_to_lose_rows(browser, saved):
     page = Page(browser, saved(photo, max_numbers=10000)[1])
     assert "only the first channels or rows" in page.text("#words")
-    assert page.all(".term") and page.all(".left-out") == []
-    page.click("#n0")
+    assert page.all("#why caption") == ["x", "0.bias"]  # both have terms
+    page.find("#n0").send_keys(ENTER)
     assert page.text("#inside h2").startswith("x") and "holds only" not in page.text("#inside")
 
 

@@ -53,7 +53,8 @@ class Choice:
                 # An image is cut only if it is far too large, and the input is cut last.
                 limit *= 16 if value.node else 256
             elif _size(box) > limit:
-                box[axis] = 0, max(1, limit * box[axis][1] // _size(box))
+                fewest = min(box[0][1], FEWEST_CHANNELS) if axis == 0 else 1  # a filter for each
+                box[axis] = 0, max(fewest, limit * box[axis][1] // _size(box))
         return box
 
     def left_out(self) -> list[str]:
