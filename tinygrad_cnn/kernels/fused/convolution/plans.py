@@ -27,6 +27,7 @@ TASK = record(*(f"{end}_{axis}" for axis in _AXES for end in ("first", "end")), 
 BAND_ELEMENTS = 2**17  # A band's operands should fit the second-level cache, ...
 SHORTEST_BAND, LONGEST_BAND = 256, 4096  # ... yet short ones read memory slowly.
 CHUNK, SHALLOW = 512, 32  # terms of a sum: the most that are read together, and very few
+START = 128  # To begin a product costs as much as so many sites.
 FEW_FILTERS = 4  # So few leave the product waiting for pixels, unless those fit the first cache.
 MOST_PARTS, MOST_PARTIAL_SUMS = 16, 2**20  # of a weight's gradient: its parts, and their elements
 
@@ -82,8 +83,10 @@ def plan(
     chunk = min(channels, math.ceil(CHUNK / shrink / each))
     size = max(SHORTEST_BAND, BAND_ELEMENTS // shrink // (copies * chunk + points * held))
     square = not algorithm and len(reads[0].offsets) > 1
-    if summing and shrink == 1:  # A band of `g` is then read again for every few terms.
-        shallow = channels * each < SHALLOW and not algorithm
+    if summing and algorithm:
+        size = SHORTEST_BAND
+    elif summing and shrink == 1:  # A band of `g` is then read again for every few terms.
+        shallow = channels * each < SHALLOW
         size = min(2 * size, SHORTEST_BAND * (8 if shallow else 4 if taps == 1 else 2))
         square = square and not shallow
     if layer.groups == 1:  # The threads need several bands.
@@ -137,7 +140,8 @@ def _tasks(
 ) -> Array:
     """Cut the work by groups, then by bands, and only then by channels, which repeats some."""
     weights = groups * terms
-    wanted = min(MOST_TASKS, math.ceil(sites * weights * (1 + 4 / filters) / TASK_WORK))
+    work = (sites + START) * weights * (1 + 4 / filters)
+    wanted = min(MOST_TASKS, math.ceil(work / TASK_WORK))
     group_cuts = cuts(groups, min(wanted // 2, max(8, groups // 8)))  # They share their runs.
     wanted //= len(group_cuts)
     if summing:  # Each part has sums of its own.

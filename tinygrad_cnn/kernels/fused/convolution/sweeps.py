@@ -46,19 +46,42 @@ class Bands(NamedTuple):
         """
         down, across = positions[0], positions[1] * batch
         width = max(SHORTEST_LINE, math.isqrt(size * batch)) if square and down > 1 else size
-        if unit > width:
-            parts = cuts(unit, math.ceil(unit / width), LANES)
-            spans = [(at + a, at + b) for at in range(0, across, unit) for a, b in parts]
-        else:
-            whole_tiles = math.lcm(unit, TILE_WIDTH)
-            spans = cuts(
-                across, round(across / width), whole_tiles if whole_tiles <= width else unit
-            )
-        sites = max(end - first for first, end in spans)
-        heights = cuts(down, round(down * sites / size))
-        table = [(top, bottom - top, a, b - a) for top, bottom in heights for a, b in spans]
-        flat = len(spans) == 1 and across < SHORTEST_LINE and across % TILE_WIDTH > 0
-        return cls(np.array(table, BAND), max(rows for _, rows, _, _ in table), sites, flat)
+        units = across // unit
+        columns = units * math.ceil(unit / width) if unit > width else max(1, round(across / width))
+        rows = min(down, max(1, round(down * across / columns / size)))
+        choices = [(rows + more, columns) for more in (0, 1, -1)]
+        choices += [(rows, 2 * columns), (rows // 2, 2 * columns), (rows, columns + 1)]
+        if unit >= 2 * TILE_WIDTH:
+            choices.append((1, 2 * units))
+        tables = (_cut(down, across, unit, *choice) for choice in choices)
+        table = min(tables, key=lambda table: _cost(table["rows"] * table["sites"], size))
+        rows, sites = int(table["rows"].max()), int(table["sites"].max())
+        return cls(table, rows, sites, sites == across < SHORTEST_LINE and across % TILE_WIDTH > 0)
+
+
+def _cut(down: int, across: int, unit: int, rows: int, columns: int) -> Array:
+    """About `rows` x `columns` bands."""
+    if columns > across // unit:
+        most = unit // (2 * LANES)  # so that no part of a unit is shorter than a vector
+        parts = cuts(unit, min(most, math.ceil(columns * unit / across)), LANES)
+        spans = [(at + a, at + b) for at in range(0, across, unit) for a, b in parts]
+    else:
+        whole_tiles = math.lcm(unit, TILE_WIDTH)
+        spans = cuts(across, columns, whole_tiles if whole_tiles * columns <= across else unit)
+    table = [(top, bottom - top, a, b - a) for top, bottom in cuts(down, rows) for a, b in spans]
+    return np.array(table, BAND)
+
+
+def _cost(sites: Array, size: int) -> float:
+    """The time for bands of so many sites, where 1 is that of two equal halves in bands of `size`.
+
+    Threads wait for the larger half. If they must share one band, each repeats its copying.
+    """
+    misfit = 0.05 * abs(math.log2(sites.mean() / size))
+    if len(sites) == 1:
+        return 1.25 + misfit
+    first, too_short = sites[: len(sites) // 2].sum() / sites.sum(), sites.max() < SHORTEST_LINE / 2
+    return 2 * max(first, 1 - first) + misfit + too_short
 
 
 class Sweep(NamedTuple):

@@ -52,33 +52,44 @@ def _clear(task: int, steps: Plan, g: Array, x: Array, grad: Array) -> None:
                 doubted |= (grad[group * filters + f, np.uintp(first + bit), tap] != 0) << bit
                 keep_rolled()
             unmet[f, tap] = doubted
-    left = -1  # the channels that are still in doubt
     for turn in range(len(steps.bands)):
         band = steps.bands[(turn + len(steps.bands) // 2) % len(steps.bands)]  # Borders are blank.
-        (rows, sites), wanted, left = lines(steps, band), left, 0
+        (rows, sites), pitch = lines(steps, band), steps.writes.pitch
+        upstream = g[group * filters * steps.writes.length + band.row * pitch + band.site :]
+        left = wanted = 0  # channels in doubt: for any filter, and for one that is active here
+        for f in range(filters):
+            doubts, active = 0, splat(0)
+            for tap in range(taps):
+                doubts |= unmet[f, tap]
+                keep_rolled()
+            for row in range(rows if doubts else 0):
+                for i in range(0, sites, LANES):
+                    place = f * steps.writes.length + row * pitch + i
+                    active = select(load(upstream, place, sites - i) != 0, 1, active)
+            left, wanted = left | doubts, wanted | doubts if _in_any_lane(active) else wanted
+        if not left:
+            return
+        if not wanted:
+            continue
         locate(reads, band, steps.flat, room)
         for bit in range(bits):
-            if bit and not wanted >> bit & 1:  # The first one also clears the marks.
-                continue
             channel = group * steps.channels + first + bit
-            unfold(x[channel * reads.length :], 1, reads, room, sheet)
-            for i in range(0, reads.area - LANES, LANES):
-                mark = select(load(sheet, i) != 0, BITS[bit], 0)
-                store(marks, i, _either(mark, load(marks, i)) if bit else mark)
-                keep_rolled()
+            if bit == 0 or wanted >> bit & 1:  # The first one also clears the marks.
+                unfold(x[channel * reads.length :], 1, reads, room, sheet)
+                for i in range(0, reads.area - LANES, LANES):
+                    mark = select(load(sheet, i) != 0, BITS[bit], 0)
+                    store(marks, i, _either(mark, load(marks, i)) if bit else mark)
+                    keep_rolled()
         for f in range(filters):
-            corner = (group * filters + f) * steps.writes.length + band.site
             for tap in range(taps):
                 met = splat(0)
                 for row in range(rows if unmet[f, tap] else 0):
-                    start = corner + (band.row + row) * steps.writes.pitch
+                    start = f * steps.writes.length + row * pitch
                     for i in range(0, sites, LANES):
                         mark = load(marks, reads.starts[tap] + row * reads.pitch + i)
-                        met = _either(met, select(load(g, start + i, sites - i) != 0, mark, 0))
+                        nonzero = load(upstream, start + i, sites - i) != 0
+                        met = _either(met, select(nonzero, mark, 0))
                 unmet[f, tap] &= ~_in_any_lane(met)
-                left |= unmet[f, tap]
-        if not left:
-            return
     for f in range(filters):
         for tap in range(taps):
             for bit in range(bits):
