@@ -155,7 +155,7 @@ figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", nco
 show(figure, "race")
 
 # %% [markdown]
-# Each line is one seed. The seconds depend on the machine; the page's are from one core of an AMD
+# Each line is one seed. The seconds depend on the machine; the page's are from two cores of an AMD
 # EPYC.
 #
 # ## What the race shows

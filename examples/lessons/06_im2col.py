@@ -168,7 +168,7 @@ show(figure, "im2col_cost")
 # hundreds of times faster. For a large input, `F.conv2d` computes that same product a piece at a
 # time, and never stores the whole matrix.
 #
-# Each time is the best of several runs. The page's are from one core of an AMD EPYC.
+# Each time is the best of several runs. The page's are from two cores of an AMD EPYC.
 #
 # ## Try it
 #
