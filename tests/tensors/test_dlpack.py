@@ -9,8 +9,9 @@ from tinygrad_cnn.utils import dlpack
 
 def test_numpy_shares_the_memory_both_ways():
     x = tg.zeros(2, 3)
-    np.from_dlpack(x.t())[2, 0] = 1
-    assert x.tolist() == [[0, 0, 1], [0, 0, 0]]
+    turned = np.from_dlpack(x.t())  # NumPy 2.1 makes this read-only, so the tensor writes
+    x[0, 2] = 1
+    assert turned.tolist() == [[0, 0], [0, 0], [1, 0]]
     array = np.zeros(3, "i2")
     shared, copy = tg.from_dlpack(array), tg.from_dlpack(array, copy=True)
     array += 1
