@@ -329,11 +329,12 @@ def test_a_dense_layer_keeps_the_batch_innermost_and_its_gradient_in_c_order():
     assert matmul.linear_input_grad(g, weight).flags.f_contiguous
 
 
-def test_every_access_is_in_bounds_and_narrower_vectors_agree():
-    """Run the random shapes again with each load and store checked, for AVX2 where there is one."""
+@pytest.mark.parametrize(("cpu", "features"), [("haswell", "+avx,+avx2,+fma"), ("x86-64", "+sse2")])
+def test_every_access_is_in_bounds_and_narrower_vectors_agree(cpu, features):
+    """Run the random shapes again with each access checked. SSE's vectors are as wide as Arm's."""
     environment = os.environ | {"NUMBA_BOUNDSCHECK": "1"}
     if "+avx2" in FEATURES:
-        environment |= {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
+        environment |= {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}
     names = "test_any_window", "test_depthwise", "test_winograd", "test_matmul_and_linear"
     command = [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider"]
     command += [f"{__file__}::{name}" for name in names]

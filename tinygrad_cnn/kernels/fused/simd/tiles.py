@@ -24,14 +24,15 @@ from tinygrad_cnn.kernels.fused.simd.target import LANES, REGISTERS, WORD, ZEROS
 Matrix = tuple[Array, int]
 MATRIX, TERMS, PAIR = types.Tuple([FLAT, INDEX]), types.intp[:, ::1], types.UniTuple(INDEX, 2)
 
+_ONE_ROW = (8, 4, 1) if LANES >= 8 else (4, 1)  # The totals of a row must fit one vector.
 # A tile's widths, for each height. The first tile is the best that the registers hold, and the
 # others finish the edges. `multiply` counts its widths in vectors.
 if REGISTERS == 32:
     TILES = {8: (2, 1), 6: (4, 1), 4: (4, 1), 3: (4, 1), 1: (8, 4, 1)}
-    DOT_TILES = {6: (4, 1), 4: (4, 1), 3: (4, 1), 2: (4, 1), 1: (8, 4, 1)}
+    DOT_TILES = {6: (4, 1), 4: (4, 1), 3: (4, 1), 2: (4, 1), 1: _ONE_ROW}
 else:
     TILES = {6: (2, 1), 4: (2, 1), 3: (3, 1), 2: (4, 1), 1: (8, 1)}
-    DOT_TILES = {3: (4, 1), 2: (4, 1), 1: (8, 4, 1)}
+    DOT_TILES = {3: (4, 1), 2: (4, 1), 1: _ONE_ROW}
 TILE_HEIGHT, TILE_WIDTH = max(TILES), 2 * LANES
 TASK_WORK = 2**20  # multiplications that are worth a task
 
