@@ -60,6 +60,7 @@ def tolerances(sample, key, expected):
     return (4 * rtol if is_gradient else rtol), atol
 
 
+@np.errstate(invalid="ignore")  # `empty` may hold a signalling NaN, which a cast reports
 def mismatches(sample, key, got, expected, precise):
     """Where `got` is wrong. It is no fault to be nearer than PyTorch to its own float64 result."""
     if expected.dtype.kind != "f":
