@@ -91,6 +91,30 @@ def test_awkward_functions(function, x):
     assert report.right == ["x"]
 
 
+@pytest.mark.parametrize(
+    ("function", "x"),
+    [
+        (tg.sin, [1.3e15, -2e15]),
+        (tg.sin, [1.3e8, -2e8]),
+        (lambda x: (x * 1e15).sin(), [1.3, -2]),
+        (lambda x: x.round() + x, [1.3e8, -2e8]),
+        (lambda x: (x * x).cos(), [-5519.06, -3911.85]),
+        (lambda x: x % 3, [-1.9e-7, -9.9e-7]),
+        (lambda x: 1 / x, [2.2e-21, -1.4e-20]),
+        (tg.var, [1e-30, -2e-30, 4e-30]),
+        (tg.sigmoid, [11.8, 14.4, -9.1, 15.5]),
+        (lambda x: x.logsumexp(0), [291.88, -117.05, 115.28, 318.6, 291.65]),
+    ],
+)
+def test_a_slope_that_rounding_hides(function, x):
+    for form in (
+        function,
+        lambda x: function(x.float()),
+        lambda x: function(x) + function(x.float()),
+    ):
+        assert not viz.check(form, np.array(x)).wrong
+
+
 @pytest.mark.parametrize("draw", [np.random.random_sample, lambda n: np.full(n, random.random())])
 def test_random_numbers_are_repeated(draw):
     def forward(x):

@@ -126,9 +126,21 @@ def test_one_number_proves_no_factor():
     )
 
 
-def test_a_nan_where_the_slope_exists():
-    report = viz.check((lambda x: np.square(x), lambda g, x: 2 * g * x**2 / x), np.arange(3.0))
-    assert report["x"].mistake == "not finite"
+@pytest.mark.parametrize("size", [1, 1e9])
+def test_a_nan_where_the_slope_exists(size):
+    pair = lambda x: np.square(x), lambda g, x: 2 * g * x**2 / x
+    assert viz.check(pair, np.arange(3.0) * size)["x"].mistake == "not finite"
+
+
+@pytest.mark.parametrize("size", [1e-20, 1e-6, 1e6, 1e20])
+def test_a_mistake_is_found_at_any_size(size):
+    assert viz.check((lambda x: np.square(x), lambda g, x: g * x), randn(4) * size).wrong == ["x"]
+
+
+def test_a_mistake_that_is_faint_or_needs_large_inputs():
+    assert viz.check((lambda x: x + 1e7, lambda g, x: -g), randn(4)).wrong == ["x"]
+    unclipped = lambda x: np.clip(x, 0, 6) + x, lambda g, x: g * (x > 0) + g
+    assert viz.check(unclipped, np.array([2e6, -1e6, 3e6])).wrong == ["x"]
 
 
 def test_a_missing_gradient_is_wrong_only_if_it_is_wanted():

@@ -11,6 +11,8 @@ from tinygrad_cnn.autograd.verifying.subject import Point, Subject
 from tinygrad_cnn.kernels.arrays import Array
 
 USUAL_STEP = 1e-6  # as a share of the entry's size
+LONG_STEP = 1e-4  # about a thousand of float32's smallest
+ROUGHEST = 0.05  # the share of its move by which an output may stray from a parabola
 TOLERANCE = 1e-3  # the share by which a right gradient may differ, besides the error of measuring
 WORK = 2e6  # entries measured × numbers in and out. A larger argument is sampled
 FEWEST = 24  # entries that are measured however large the call is
@@ -67,8 +69,8 @@ class Slopes:
         if trials[USUAL_STEP][0] > 1e-7:
             trials |= {step: self._roughness(step) for step in self.steps}
         self.step = min(trials, key=lambda step: trials[step][0])
-        self.is_flat = trials[self.step][0] == math.inf
-        self.noise = trials[self.step][1]
+        self.roughness, self.noise = trials[self.step]  # A flat output has a roughness of inf.
+        self.is_rough = self.roughness > ROUGHEST
         self.usual_noise = norm(self.noise) / math.sqrt(np.count_nonzero(self.noise) or 1)
 
     def backward(self, upstream: Array, **changed: Array) -> Array | None:
@@ -187,7 +189,7 @@ class Comparison:
         self.scale = max(peak(np.maximum(np.abs(self.right) - self.error, 0)), peak(said))
         self.error += self._rounding_of(given) + 1e-6 * self.scale
         # A flat output may be a staircase, or have a slope that is lost in rounding.
-        self.sure = (self.error <= self.scale / 20) & (not slopes.is_flat)
+        self.sure = (self.error <= self.scale / 20) & (slopes.roughness < math.inf)
         self.sure |= (said == 0) & (self.right == 0)
         if not all(np.isfinite(array).all() for array in (slopes.y, *slopes.point.values())):
             self.sure &= np.isfinite(said)  # the backward was handed an inf or a NaN
@@ -200,6 +202,25 @@ class Comparison:
     def is_wrong(self) -> bool:
         """Whether the shape or any entry is wrong."""
         return not self.fits or bool(self.wrong.any())
+
+    @property
+    def is_broken(self) -> bool:
+        """Whether it is wrong and holds an inf or a NaN."""
+        return self.is_wrong and not np.isfinite(self.yours).all()
+
+    def may_be_rounding(self) -> bool:
+        """Whether a part that is computed in float32 could explain the worst entry.
+
+        It could if no step is smooth, if the gap is faint, or if a long step finds another slope.
+        """
+        if not (self.fits and self.wrong.any()):
+            return False
+        gaps = np.where(self.wrong, np.abs(self.yours.flat[self.places] - self.right), 0)
+        slopes, worst = self.slopes, np.argmax(gaps)
+        place, gap = self.places[worst], gaps[worst]
+        faint = gap * slopes.sizes.flat[place] < LONG_STEP * max(1, peak(slopes.y))
+        unsteady = abs(slopes.at(place, LONG_STEP)[0] - self.right[worst]) > gap / 20
+        return bool(slopes.is_rough or faint or unsteady)
 
     def _rounding_of(self, given: Array) -> float:
         """The backward's own rounding, which a slightly larger upstream gradient changes."""

@@ -13,11 +13,14 @@ from tinygrad_cnn.engine.formulas.symbols import numeral
 from tinygrad_cnn.kernels.arrays import Array
 
 FAR, NEAR = 0.1, 1e-3  # the shares by which the inputs are moved, for a second opinion
+TINY, HUGE = 1e-12, 1e5  # Past these sizes, float32 can round a square or a fraction away.
+ORDINARY = 1, 1e-3, 1e3  # the sizes of inputs on which a doubtful fault must show again
 RANDOM = (
     "the forward gives another result each time. Seed its generator inside it, or draw from "
     "np.random or this package, whose numbers the check can repeat"
 )
 UNSURE = "the output does not change with it here, or only by rounding, or is not finite"
+ROUNDING = "rounding may hide the slope at these inputs. No fault was found at ordinary sizes"
 
 
 class Verdict(NamedTuple):
@@ -51,18 +54,30 @@ def _judge(subject: Subject, name: str, moving: list[str], quick: bool) -> Verdi
     """On a kink a right backward can look wrong, and with weights of 1 a wrong one looks right.
 
     So the inputs are also moved a little, which breaks ties, and a fault must show there.
+    One that rounding may explain must also show on inputs of an ordinary size.
     """
     if not subject.point[name].size:
         return Verdict(name, "right", "It is empty.")
 
-    def slopes_after(share: float) -> Slopes | None:
+    def slopes_after(share: float, size: float | None = None) -> Slopes | None:
+        point = _resized(subject.point, moving, size) if size else subject.point
         try:
-            return Slopes(subject, _moved(subject.point, moving, share), name)
+            return Slopes(subject, _moved(point, moving, share), name)
         except REFUSALS:  # it accepts only special inputs
             return None
 
     def passes(slopes: Slopes | None) -> bool:
         return slopes is None or slopes.confirm(slopes.backward(slopes.upstream))
+
+    def is_broken_at(size: float) -> bool:
+        slopes = slopes_after(0, size)
+        return slopes is None or Comparison(slopes).is_broken
+
+    def is_wrong_at(size: float) -> bool:
+        if (slopes := slopes_after(FAR, size)) is None:
+            return True
+        c = Comparison(slopes)
+        return c.is_wrong and not (slopes.is_rough if size == 1 else c.may_be_rounding())
 
     given, far = Slopes(subject, subject.point, name), slopes_after(FAR)
     if quick and passes(given) and passes(far):
@@ -70,7 +85,10 @@ def _judge(subject: Subject, name: str, moving: list[str], quick: bool) -> Verdi
     if not _repeats(subject, times=2):
         return not_checked(name, RANDOM)
     here = Comparison(given)
-    if here.is_wrong and not np.isfinite(here.yours).all():
+    extreme = any(not TINY < (peak(subject.point[each]) or 1) < HUGE for each in moving)
+    if here.is_broken:
+        if extreme and not any(map(is_broken_at, ORDINARY)):
+            return not_checked(name, ROUNDING)
         return _wrong(here, find_mistake(here), "")
     if far is None or (here.sure.all() and not here.is_wrong and passes(far)):
         there = here
@@ -80,6 +98,9 @@ def _judge(subject: Subject, name: str, moving: list[str], quick: bool) -> Verdi
         there = Comparison(near)
     if there.is_wrong and not _repeats(subject, times=20):
         return not_checked(name, RANDOM)
+    doubtful = there.is_wrong and (extreme or there.may_be_rounding())
+    if doubtful and not any(map(is_wrong_at, ORDINARY)):
+        return not_checked(name, ROUNDING)
 
     shown = here if here.sure.all() and here.is_wrong == there.is_wrong else there
     moved = (
@@ -102,6 +123,11 @@ def _moved(point: Point, moving: list[str], share: float) -> Point:
         x, amount = point[name], share * random.uniform(0.1, 1, point[name].shape)
         moved[name] = np.where(x == 0, amount * sizes(x), x * (1 - amount))
     return moved
+
+
+def _resized(point: Point, moving: list[str], size: float) -> Point:
+    """Each argument scaled so that its largest entry has this size."""
+    return point | {name: point[name] / (peak(point[name]) or 1) * size for name in moving}
 
 
 def _repeats(subject: Subject, times: int) -> bool:
