@@ -204,11 +204,16 @@ class Lowering:
         code = compiler.compile_internal(
             context.typing_context, context, library, body, kinds, types.none, flags, {}
         )
-        values = [
-            builder.insert_value(value, ir.Constant(value.type.elements[0], None), 0)
-            if isinstance(kind, types.Array)
-            else value
-            for kind, value in arguments
-        ]
+        values = [_ownerless(builder, *argument) for argument in arguments]
         status, _ = context.call_internal_no_propagate(builder, code.fndesc, code.signature, values)
         return status.is_error
+
+
+def _ownerless(builder: Any, kind: Any, value: Any) -> Any:
+    """An array with no owner, or a tuple of which that holds for every array inside."""
+    if isinstance(kind, types.Array):
+        return builder.insert_value(value, ir.Constant(value.type.elements[0], None), 0)
+    for i, member in enumerate(kind if isinstance(kind, types.BaseTuple) else ()):
+        part = _ownerless(builder, member, builder.extract_value(value, i))
+        value = builder.insert_value(value, part, i)
+    return value
