@@ -20,12 +20,34 @@ from numba.np.arrayobj import populate_array
 
 from tinygrad_cnn.kernels.loading import compiling
 
-# The "numpy" error model divides by zero as floats do, where Python's would test every divisor.
-OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-
 CHECKS_BOUNDS = bool(vars(numba.config)["BOUNDSCHECK"])  # NUMBA_BOUNDSCHECK
 _ASKED = vars(numba.config)["CPU_FEATURES"]  # NUMBA_CPU_FEATURES
 FEATURES: str = codegen.get_host_cpu_features() if _ASKED is None else _ASKED
+
+
+class _Library(codegen.JITCodeLibrary):
+    """Numba optimises each function, and then the whole module. The second pass is enough."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+
+class _Compiler(compiler.Compiler):
+    """Numba's compiler, writing into a `_Library`."""
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _Library(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
+OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",  # It divides by zero as floats do. Python's would test every divisor.
+    "no_cfunc_wrapper": True,
+    "pipeline_class": _Compiler,
+}
+_INNER = OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}  # It counts no references.
 
 
 class Cache(caching.NullCache):
@@ -59,9 +81,12 @@ def cache_folder(function: Callable[..., Any]) -> str:
         raise OSError("no folder for compiled kernels is writable") from error
 
 
-def jit(function: Callable[..., Any], cache: Cache) -> Any:
-    """`numba.njit`, with a cache of our own, and with `loading.compiling` around its work."""
-    dispatcher: Any = numba.njit(**OPTIONS)(function)
+def jit(function: Callable[..., Any], cache: Cache, inner: bool) -> Any:
+    """`numba.njit`, with a cache of our own, and with `loading.compiling` around its work.
+
+    An `inner` function is called only by compiled code. It must neither make nor return an array.
+    """
+    dispatcher: Any = numba.njit(**_INNER if inner else OPTIONS)(function)
     dispatcher._cache = cache
     dispatcher._compile_for_args = compiling()(dispatcher._compile_for_args)
     return dispatcher
@@ -69,8 +94,7 @@ def jit(function: Callable[..., Any], cache: Cache) -> Any:
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a small function once for all layouts. It must neither make nor return an array."""
-    options: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
-    dispatcher: Any = numba.njit(**options)(function)
+    dispatcher: Any = numba.njit(**_INNER)(function)
     specialise = dispatcher.get_call_template
 
     def general(kind: Any) -> Any:

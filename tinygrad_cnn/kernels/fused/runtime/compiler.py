@@ -30,7 +30,7 @@ def compiled(function: Callable[..., Any], source: Callable[..., Any] | None = N
 
     `source` is the function that gives a generic `function` its body and so its place on disk.
     """
-    return adapter.jit(function, DiskCache(source or function))
+    return adapter.jit(function, DiskCache(source or function), inner=False)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
@@ -43,7 +43,8 @@ def shared(*parameters: Any, returns: Any = types.none) -> Callable[[Callable[..
 
     def define(function: Callable[..., Any]) -> Any:
         name = f"{function.__module__}.{function.__name__}"
-        adapter.export(compiled(function), returns(*parameters), name)
+        dispatcher = adapter.jit(function, DiskCache(function), inner=True)
+        adapter.export(dispatcher, returns(*parameters), name)
 
         @Lowering.instruction(returns)
         def call(emit: Lowering, *arguments: Argument) -> Any:
