@@ -35,6 +35,7 @@ def walk(
             continue
 
         values = node.saved_values(upstream)
+        upstream = gradient = None  # Memory that only `values` holds can be used again.
         for position, parent in enumerate(node.parents):
             if parent is None or parent not in useful:
                 continue

@@ -67,9 +67,9 @@ def _accelerated(folder: str, definition: Callable[..., Any], args: tuple[Any, .
 
 def _all_float32(args: tuple[Any, ...]) -> bool:
     """Whether the first array is float32, every other one float32 or integer, and none empty."""
-    first = args[0]
+    first, array = args[0], type(args[0])
     for arg in args:
-        if isinstance(arg, type(first)):
+        if isinstance(arg, array):
             fits = arg.dtype == FLOAT32 or (arg is not first and arg.dtype.kind in "iu")
             if not (fits and arg.size):
                 return False

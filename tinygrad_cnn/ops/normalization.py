@@ -15,6 +15,7 @@ from tinygrad_cnn.engine.sums import expand, sum_to
 from tinygrad_cnn.kernels import normalization as kernels
 from tinygrad_cnn.kernels.arrays import Array, Shape
 from tinygrad_cnn.kernels.normalization import Grouping
+from tinygrad_cnn.ops.overwriting import overwrites_g
 from tinygrad_cnn.ops.reductions import spread
 from tinygrad_cnn.ops.shapes import reshape
 
@@ -24,12 +25,10 @@ class _Normalization(Op):
 
     def gradient(self, position: int, values: list[Any]) -> Any:
         """The rule for x comes first, and leaves the other two results at the end of `values`."""
-        named = dict(zip(self.names, values, strict=False))
-        if position == 0 and not isinstance(named["g"], Operand):
-            arguments = "g", "x", "weight", "mean", "var", "eps", "grouping"
-            values.append(kernels.gradients(*[named[name] for name in arguments]))
+        if position == 0 and not isinstance(values[0], Operand):
+            values.append(kernels.gradients(*self.rules["x"].pick(values)))
         if len(values) > len(self.names):
-            shape = named[f"{self.parameters[position]}_shape"]
+            shape = values[self.names.index("x_shape") + position]
             return values[-1][position].reshape(shape)
         return super().gradient(position, values)
 
@@ -59,7 +58,7 @@ def _normalization(name: str) -> Op:
         ),
         "bias": lambda g, bias_shape, grouping: affine_sum(g, bias_shape, grouping),
     }
-    return _Normalization(forward, rules)
+    return overwrites_g(_Normalization(forward, rules))
 
 
 batch_norm, instance_norm = _normalization("batch_norm"), _normalization("instance_norm")

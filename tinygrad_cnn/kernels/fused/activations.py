@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from tinygrad_cnn.kernels import activations
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.kernels.fused.runtime import buffers
@@ -32,10 +34,10 @@ def __getattr__(name: str) -> Callable[..., Array]:
         arrays, settings = args[:count], tuple(map(float, args[count:]))
         if arrays[0].shape != arrays[-1].shape:
             return NotImplemented
-        order, back = memory_order(arrays[-1])
-        values = tuple([readable(array.transpose(order)).ravel() for array in arrays])
-        out = buffers.empty(arrays[-1].transpose(order).shape)
-        run(*along_memory(out), values, out.ravel(), settings)
+        (order, back), spare = memory_order(arrays[-1]), buffers.is_spare(args[0])
+        values = [readable(array.transpose(order)) for array in arrays]
+        out = values[0] if spare else buffers.empty(values[0].shape)
+        run(*along_memory(out), tuple(map(np.ndarray.ravel, values)), out.ravel(), settings)
         return out.transpose(back)
 
     return fused

@@ -33,6 +33,7 @@ class Blocks(NamedTuple):
     tasks: Array
     groups: Array  # (blocks, period): where each is among the statistics
     weights: Array  # (blocks, rows): where each row's weight is
+    parts: int  # of the weights' gradients: one for each task, unless no two share a weight
     order: Shape  # of the view's axes in memory, and ...
     back: Shape  # ... the order that undoes it
 
@@ -82,5 +83,7 @@ def _blocks(grouping: Grouping, strides: Shape) -> Blocks:
     steps = (length, size(blocks) * length) if rows_first else (size(rows) * length, length)
     spans = cuts(size(blocks), min(MOST_TASKS, math.prod(view) // TASK_ELEMENTS) // len(columns))
     tasks = np.array([(*a, *b, size(rows), *steps) for a in spans for b in columns], TASK)
-    back = tuple(np.argsort(order).tolist())
-    return Blocks(tasks, places(statistics, turns), places(affine, rows), tuple(order), back)
+    back, weights = tuple(np.argsort(order).tolist()), places(affine, rows)
+    apart = len(columns) == 1 and all(affine[i] > 1 for i in blocks)
+    parts = 1 if apart else len(tasks)
+    return Blocks(tasks, places(statistics, turns), weights, parts, tuple(order), back)

@@ -93,7 +93,7 @@ def _apply(operation: int, a: Array, b: Any) -> Any:
         b = np.array(b, np.float32)
     if not (type(a) is type(b) is np.ndarray and a.dtype == b.dtype and a.ndim >= b.ndim):
         return NotImplemented
-    alike = a.shape == b.shape
+    alike, spare = a.shape == b.shape, buffers.is_spare(b)
     order, back = memory_order(b if alike and 0 in a.strides else a)
     first = readable(a.transpose(order))
     if alike:
@@ -103,7 +103,7 @@ def _apply(operation: int, a: Array, b: Any) -> Any:
         second = readable(b.reshape((1,) * (a.ndim - b.ndim) + b.shape).transpose(order))
         if not (runs := _runs(first.shape, second.shape)):
             return NotImplemented
-    out = buffers.empty(first.shape)
+    out = second if alike and spare else buffers.empty(first.shape)
     _combine(*along_memory(out), operation, first.ravel(), second.ravel(), *runs, out.ravel())
     return out.transpose(back)
 

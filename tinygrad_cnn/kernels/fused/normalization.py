@@ -70,12 +70,14 @@ def gradients(
     grouping: Grouping,
 ) -> tuple[Array, Array, Array]:
     """The gradients of x, the weight and the bias."""
-    blocks, values = arranged(x, grouping)
-    g = readable(upstream.reshape(grouping.view).transpose(blocks.order)).ravel()
-    out, numbers = buffers.empty(values.shape), map(_flat, (weight, mean, var))
-    parts = np.zeros((len(blocks.tasks), 2, math.prod(grouping.affine)))
-    _gradients(len(parts), *blocks[:3], g, values.ravel(), *numbers, eps, out.ravel(), parts)
-    weight_grad, bias_grad = (total.astype(np.float32) for total in parts.sum(axis=0))
+    (blocks, values), spare = arranged(x, grouping), buffers.is_spare(upstream)
+    g = readable(upstream.reshape(grouping.view).transpose(blocks.order))
+    out, numbers = g if spare else buffers.empty(g.shape), map(_flat, (weight, mean, var))
+    parts = np.zeros((blocks.parts, 2, math.prod(grouping.affine)))
+    arrays = g.ravel(), values.ravel(), *numbers, eps, out.ravel(), parts
+    _gradients(len(blocks.tasks), *blocks[:3], *arrays)
+    sums = parts.sum(axis=0) if len(parts) > 1 else parts[0]
+    weight_grad, bias_grad = sums[0].astype(np.float32), sums[1].astype(np.float32)
     return out.transpose(blocks.back).reshape(x.shape), weight_grad, bias_grad
 
 
@@ -163,7 +165,7 @@ def _gradients(
 ) -> None:
     task = tasks[index]
     tables, high, width = _tables(task), task.high, task.width
-    share = _share(task)
+    share, part = _share(task), min(index, len(parts) - 1)
     for block in range(task.first, task.end):
         _look_up(mean, var, eps, groups, block, task, tables)
         _clear(tables)
@@ -171,8 +173,8 @@ def _gradients(
             corner, place = block * task.block_step + row * task.row_step, weights[block, row]
             factor = _item(weight, place, 1)
             plain, product = _add_row(g[corner:], x[corner:], factor, task, row, tables, True)
-            parts[index, 0, place] += product
-            parts[index, 1, place] += plain
+            parts[part, 0, place] += product
+            parts[part, 1, place] += plain
         _collect(tables, task.period)
         for row in range(task.rows):
             corner = block * task.block_step + row * task.row_step

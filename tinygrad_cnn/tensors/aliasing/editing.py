@@ -5,10 +5,12 @@ elements are replaced, and every view of it follows (see `State.node`).
 """
 
 from collections.abc import Callable
+from sys import getrefcount
 from typing import Any
 
 from tinygrad_cnn.engine import Node, mode
 from tinygrad_cnn.errors import GradientError, InputError
+from tinygrad_cnn.kernels.spare import ONE_HOLDER, offering
 from tinygrad_cnn.ops import indexing, shapes
 from tinygrad_cnn.tensors.aliasing.saving import save
 from tinygrad_cnn.tensors.state import State, TensorT, View
@@ -32,6 +34,13 @@ def edit(target: TensorT, function: Callable[..., Any], *args: Any, **kwargs: An
     else:
         target.array, target._memory = result.array.copy(), None
     return target
+
+
+def overwrite(target: TensorT, function: Callable[..., Any]) -> TensorT:
+    """`edit`, for one kernel whose rule does not read its input. It may write over that."""
+    if getrefcount(target.array) > ONE_HOLDER or target.memory.twins or mode.observers:
+        return edit(target, function)
+    return offering(target.array, edit, target, function)
 
 
 def _is_alone(tensor: State[Any]) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from tinygrad_cnn.tensors.aliasing.editing import edit
+from tinygrad_cnn.tensors.aliasing.editing import edit, overwrite
 from tinygrad_cnn.tensors.arguments import Value
 from tinygrad_cnn.tensors.methods.indexing import Indexing
 from tinygrad_cnn.tensors.state import TensorT
@@ -77,7 +77,7 @@ class InPlace(Indexing[TensorT]):
 
     def relu_(self) -> Self:
         """`relu`, in place."""
-        return edit(self, Indexing.relu)
+        return overwrite(self, Indexing.relu)
 
     def floor_(self) -> Self:
         """`floor`, in place."""

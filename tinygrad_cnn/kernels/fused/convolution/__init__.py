@@ -7,7 +7,6 @@ Winograd's algorithms add and subtract neighbours before they multiply. That mus
 - The weight's gradient would have rounding errors for zeros, so `zeros` restores them.
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -24,6 +23,8 @@ from tinygrad_cnn.kernels.fused.runtime.layout import batch_first, batch_last, r
 from tinygrad_cnn.kernels.fused.runtime.threads import pool_size
 from tinygrad_cnn.kernels.geometry import Window
 
+FEW_SUMS = 2**15  # NumPy adds fewer sooner than the threads do
+
 
 def conv2d(x: Array, weight: Array, bias: Array | None, window: Window, groups: int) -> Array:
     """out = W @ im2col(x) + bias."""
@@ -37,6 +38,8 @@ def conv2d_input_grad(
     """dx = col2im(W.T @ g)."""
     layer = Layer(tuple(input_shape), weight.shape, window, groups)
     grad = _map("input_grad", layer, g, weight, None, input_shape)
+    if layer.is_pointwise:
+        return grad
     # An infinite weight would meet padding, which col2im does not have. It shows in any corner.
     corner = grad[0, :, : window.stride[0], : window.stride[1]]
     return grad if np.isfinite(corner).all() or np.isfinite(weight).all() else NotImplemented
@@ -70,10 +73,10 @@ def _map(
     biases = np.zeros((2, shape[1]), np.float32)
     if bias is not None:
         biases[0] = bias
-    out, checks = buffers.empty((*shape[1:], shape[0])), np.zeros(len(steps.tasks))
-    arrays = batch_last(x).ravel(), weights.ravel(), biases, out.ravel(), checks
+    out, overflowed = buffers.empty((*shape[1:], shape[0])), np.zeros(1, bool)
+    arrays = batch_last(x).ravel(), weights.ravel(), biases, out.ravel(), overflowed
     map_bands(len(steps.tasks), steps, *arrays)
-    if to_points is not None and not math.isfinite(checks.sum()):
+    if overflowed[0]:
         again = _map(result, layer, x, weight, bias, shape, direct=True)
         np.copyto(out, batch_last(again), where=~np.isfinite(out))  # The rest keep their last bits.
     return batch_first(out)
@@ -81,15 +84,13 @@ def _map(
 
 def _sum(layer: Layer, g: Array, x: Array, direct: bool = False) -> Array:
     """Sum the products of `g` and `x` over each part of the sites, and then over the parts."""
-    steps, to_points = plan("weight_grad", layer, pool_size(), direct)
-    parts, points = steps.tasks[-1]["part"] + 1, len(steps.edges) - 1
-    sums = buffers.empty((int(parts * points), layer.groups * steps.steps[0]))
+    steps, to_taps = plan("weight_grad", layer, pool_size(), direct)
+    assert to_taps is not None
+    sums = buffers.empty((to_taps.shape[1], layer.groups * steps.steps[0]))
     sum_bands(len(steps.tasks), steps, g, x, sums)
-    if to_points is None:
-        return (sums.sum(axis=0) if parts > 1 else sums).reshape(layer.weight_shape)
-    by_tap = product(np.concatenate([to_points] * parts).T, sums)
-    if not math.isfinite(by_tap.sum()):
+    if len(to_taps) == 1 and (len(sums) == 1 or sums.size < FEW_SUMS):
+        return (sums.sum(axis=0) if len(sums) > 1 else sums).reshape(layer.weight_shape)
+    by_tap = product(to_taps, sums)
+    if len(by_tap) > 1 and not restore_zeros(by_tap, g, x, layer):
         return _sum(layer, g, x, direct=True)
-    grad = readable(by_tap.T).reshape(*layer.weight_shape[:2], -1)
-    restore_zeros(grad, g, x, layer)
-    return grad.reshape(layer.weight_shape)
+    return readable(by_tap.T).reshape(layer.weight_shape)

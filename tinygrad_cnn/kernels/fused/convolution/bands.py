@@ -22,9 +22,9 @@ from tinygrad_cnn.kernels.fused.simd.tiles import dot_rows, multiply
 
 @parallel
 def map_bands(
-    index: int, plan: Plan, source: Array, weights: Array, bias: Array, target: Array, checks: Array
+    index: int, plan: Plan, source: Array, weights: Array, bias: Array, target: Array, flag: Array
 ) -> None:
-    """Fill `target`. Each task leaves in `checks` the sum of what it transformed back.
+    """Fill `target`. Set `flag` if a transformed result is not finite.
 
     `bias` has a row for the first point, which enters each output once, and one of zeros.
     """
@@ -53,8 +53,8 @@ def map_bands(
                         b = columns[row * reads.pitch :]
                         c = out[writes.starts[point] + row * writes.pitch :], writes.spacing
                         multiply(a, b, terms, added, c, (filters, sites), first > 0)
-            if not writes.in_place:
-                checks[index] += fold(products, filters, writes, written, images)
+            if not writes.in_place and fold(products, filters, writes, written, images) * 0 != 0:
+                flag[0] = True
 
 
 @parallel

@@ -57,8 +57,9 @@ def plan(
 ) -> tuple[Plan, Array | None]:
     """Plan a result, by the cheapest algorithm that suits it unless `direct`.
 
-    Return the plan and, for Winograd's algorithm, its matrix for the weights. The count of
-    `threads` shapes only cuts that leave the order of every sum as it is.
+    Return the plan and a matrix: one that carries the weights to Winograd's points, or one that
+    adds up the partial sums of their gradient. The count of `threads` shapes only cuts that leave
+    the order of every sum as it is.
     """
     algorithm = None if direct else cheapest(result, layer)
     backward, summing = result == "input_grad", result == "weight_grad"
@@ -101,11 +102,15 @@ def plan(
     terms = [_terms(product, read, chunk, steps[1]) for product in products]
     work = channels * filters * sum(map(len, products))
     tasks = _tasks(summing, len(bands.table), sites, layer.groups, channels, filters, work, threads)
+    matrix = algorithm.to_points(backward) if algorithm else None
+    if summing:
+        matrix = np.ones((1, 1), np.float32) if matrix is None else matrix.T
+        matrix = np.tile(matrix, tasks[-1]["part"] + 1)
     return Plan(
         *(tasks, bands.table, bands.flat, read, written, channels, filters, chunk),
         *(np.concatenate(terms), np.cumsum([0, *map(len, terms)])),
         (channels * filters * taps, *steps),
-    ), algorithm.to_points(backward) if algorithm else None
+    ), matrix
 
 
 def _direct(window: Window, size: Shape, backward: bool) -> tuple[Axis, Axis, Products]:

@@ -23,35 +23,44 @@ from tinygrad_cnn.kernels.fused.runtime.scratch import scratch
 from tinygrad_cnn.kernels.fused.runtime.threads import parallel
 from tinygrad_cnn.kernels.fused.simd.emitter import Argument, Emitter, instruction
 from tinygrad_cnn.kernels.fused.simd.target import FLOATS, INT, INTEGERS, LANES, Vector
-from tinygrad_cnn.kernels.fused.simd.vectors import keep_rolled, load, select, splat, store
+from tinygrad_cnn.kernels.fused.simd.vectors import keep_rolled, load, select, splat, store, total
 
 WIDTH = 32  # bits in a mark, which travels in the place of a float32
 BITS = (np.uint32(1) << np.arange(WIDTH, dtype=np.uint32)).view(np.float32)
 BAND = 256  # sites that are looked at together
 
 
-def restore_zeros(grad: Array, upstream: Array, images: Array, layer: Layer) -> None:
-    """Clear each entry of grad (F, C / groups, taps) whose terms are all 0."""
-    steps, _ = plan("weight_grad", layer, 1, True, BAND)
-    _clear(layer.groups * math.ceil(steps.channels / WIDTH), steps, upstream, images, grad)
+def restore_zeros(grad: Array, upstream: Array, images: Array, layer: Layer) -> bool:
+    """Clear each entry of grad (taps, F · C / groups) whose terms are all 0.
+
+    Return whether all were finite. If not, the job may be left undone.
+    """
+    steps, finite = plan("weight_grad", layer, 1, True, BAND)[0], np.ones(1, bool)
+    _clear(layer.groups * math.ceil(steps.channels / WIDTH), steps, upstream, images, grad, finite)
+    return bool(finite[0])
 
 
 @parallel
-def _clear(task: int, steps: Plan, g: Array, x: Array, grad: Array) -> None:
+def _clear(task: int, steps: Plan, g: Array, x: Array, grad: Array, finite: Array) -> None:
     """Clear one word of channels. `unmet` has a bit for each entry with no nonzero term so far."""
-    reads, filters, taps = steps.reads, steps.filters, grad.shape[2]
+    reads, filters, taps = steps.reads, steps.filters, len(grad)
     group, word = divmod(task, (steps.channels + WIDTH - 1) // WIDTH)
     first, bits = word * WIDTH, min(WIDTH, steps.channels - word * WIDTH)
+    corner = group * filters * steps.channels + first
     unmet, marks = scratch((filters, taps), np.uint32), scratch((reads.spacing,), np.float32)
-    room = room_for(reads)
+    room, zeros = room_for(reads), splat(0)
     sheet = room[-1]
-    for f in range(filters):
-        for tap in range(taps):
-            doubted = 0
-            for bit in range(bits):
-                doubted |= (grad[group * filters + f, np.uintp(first + bit), tap] != 0) << bit
-                keep_rolled()
-            unmet[f, tap] = doubted
+    for tap in range(taps):
+        for f in range(filters):
+            doubted = splat(0)
+            for bit in range(0, bits, LANES):
+                entries = load(grad, (tap, corner + f * steps.channels + bit), bits - bit)
+                doubted = _either(doubted, select(entries != 0, load(BITS, bit), 0))
+                zeros += entries * 0
+            unmet[f, tap] = _in_any_lane(doubted)
+    if total(zeros) != 0:
+        finite[0] = False
+        return
     for turn in range(len(steps.bands)):
         band = steps.bands[(turn + len(steps.bands) // 2) % len(steps.bands)]  # Borders are blank.
         (rows, sites), pitch = lines(steps, band), steps.writes.pitch
@@ -92,9 +101,9 @@ def _clear(task: int, steps: Plan, g: Array, x: Array, grad: Array) -> None:
                 unmet[f, tap] &= ~_in_any_lane(met)
     for f in range(filters):
         for tap in range(taps):
-            for bit in range(bits):
+            for bit in range(bits if unmet[f, tap] else 0):
                 if unmet[f, tap] >> bit & 1:
-                    grad[group * filters + f, first + bit, tap] = 0
+                    grad[tap, corner + f * steps.channels + bit] = 0
                 keep_rolled()
 
 

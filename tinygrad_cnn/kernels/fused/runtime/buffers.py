@@ -6,13 +6,16 @@ reference to the block: one that only this module refers to is out of everybody'
 """
 
 import math
-import sys
+from functools import lru_cache
+from sys import getrefcount
 from typing import Any
 
 import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array, Shape
+from tinygrad_cnn.kernels.spare import offer
 
+FLOAT32 = np.dtype(np.float32)
 ALIGNMENT = 64  # bytes: a cache line, and the widest vector
 LARGEST_KEPT = 64 << 20  # bytes in one block
 LEAST_ROOM, MOST_ROOM = 16 << 20, 512 << 20  # bytes in all blocks, in use or not
@@ -21,11 +24,25 @@ MOST_OF_A_SIZE = 64  # blocks; bounds the search for an idle one
 Block = tuple[Array, int]  # bytes, and the offset of the first aligned one
 
 
-def empty(shape: Shape, dtype: Any = np.float32) -> Array:
+def empty(shape: Shape, dtype: Any = FLOAT32) -> Array:
     """Return an uninitialised, aligned, C-contiguous array."""
-    dtype = np.dtype(dtype)
-    memory, offset = store.take(math.prod(shape) * dtype.itemsize)
+    memory, offset = store.take(_block_size(shape, dtype))
     return np.ndarray(shape, dtype, memory, offset)
+
+
+def is_spare(array: Array) -> bool:
+    """Whether `array` was offered to this kernel, and no other array is cut from its block."""
+    if array is not offer.array or type(array.base) is not np.ndarray:
+        return False
+    blocks = store.blocks.get(array.base.size - ALIGNMENT, [])
+    return bool(_first_with(IDLE + 1, [block for block in blocks if block[0] is array.base]))
+
+
+@lru_cache(maxsize=1024)
+def _block_size(shape: Shape, dtype: Any) -> int:
+    """There are four sizes to each doubling, so batches of nearly one size share their blocks."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    return size + -size % max(1 << size.bit_length() >> 3, 1024)
 
 
 class Store:
@@ -39,14 +56,10 @@ class Store:
         self.room = LEAST_ROOM
 
     def take(self, size: int) -> Block:
-        """Return a block of at least `size` bytes that nobody can reach."""
-        # Four sizes to each doubling, so that batches of nearly one size share their blocks.
-        size += -size % max(1 << size.bit_length() >> 3, 1024)
+        """Return a block of `size` bytes that nobody can reach."""
         blocks = self.blocks[size] = self.blocks.pop(size, [])
-        for block in blocks:
-            memory, references = _hold(block)
-            if references == IDLE:
-                return memory, block[1]
+        if block := _first_with(IDLE, blocks):
+            return block
         if size > LARGEST_KEPT:
             self._shrink_to(0)  # This may be the program's peak, so add no idle blocks to it.
             return _allocate(size)
@@ -63,7 +76,7 @@ class Store:
 
     def _bytes_in_use(self) -> int:
         sizes = self.blocks.copy().items()
-        return sum(size for size, blocks in sizes for block in blocks if _hold(block)[1] > IDLE)
+        return sum(size for size, blocks in sizes for b in blocks if not _first_with(IDLE, [b]))
 
     def _shrink_to(self, limit: int) -> None:
         """Forget blocks of the sizes longest unused. One in use is freed with its last array."""
@@ -79,11 +92,14 @@ def _allocate(size: int) -> Block:
     return memory, -memory.ctypes.data % ALIGNMENT
 
 
-def _hold(block: Block) -> tuple[Array, int]:
+def _first_with(references: int, blocks: list[Block]) -> Block | None:
     """Take a reference first and count after, so that two threads never both find a block idle."""
-    memory = block[0]
-    return memory, sys.getrefcount(memory)
+    for block in blocks:
+        memory = block[0]
+        if getrefcount(memory) == references:
+            return memory, block[1]
+    return None
 
 
-IDLE = _hold((np.empty(0), 0))[1]
+IDLE = next(count for count in range(9) if _first_with(count, [_allocate(0)]))
 store = Store()
