@@ -74,6 +74,8 @@ class Trace(rendering.Displayed):
         self._stories.clear()
 
     def __getitem__(self, number: int) -> Self:
+        if not hasattr(number, "__index__"):
+            raise TypeError(f"t[n] takes a backward pass's number; try t.value({number!r})")
         passes = self._recorder.traced_passes()
         if not -len(passes) <= number < len(passes):
             raise IndexError(f"there is no backward pass {number}; the trace has {len(passes)}")

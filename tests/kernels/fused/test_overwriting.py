@@ -98,7 +98,7 @@ def test_relu_in_place_leaves_a_trace_its_input(fused):
     model = nn.Sequential(nn.Conv2d(3, 3, 1), nn.ReLU(inplace=True))
     with viz.trace(model) as trace:
         model(tg.randn(SHAPE)).sum().backward()
-    assert trace["0"].value.min() < 0 == trace["1"].value.min()
+    assert trace.value(model[1]).min() < 0
 
 
 def test_relu_in_place_on_a_saved_result_is_still_refused(fused):

@@ -47,7 +47,7 @@ OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "pipeline_class": _Compiler,
 }
-_INNER = OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}  # It counts no references.
+_INNER: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}  # no counting
 
 
 class Cache(caching.NullCache):
@@ -86,7 +86,8 @@ def jit(function: Callable[..., Any], cache: Cache, inner: bool) -> Any:
 
     An `inner` function is called only by compiled code. It must neither make nor return an array.
     """
-    dispatcher: Any = numba.njit(**_INNER if inner else OPTIONS)(function)
+    options = _INNER if inner else OPTIONS
+    dispatcher: Any = numba.njit(**options)(function)
     dispatcher._cache = cache
     dispatcher._compile_for_args = compiling()(dispatcher._compile_for_args)
     return dispatcher
@@ -237,7 +238,7 @@ def _ownerless(builder: Any, kind: Any, value: Any) -> Any:
     """An array with no owner, or a tuple of which that holds for every array inside."""
     if isinstance(kind, types.Array):
         return builder.insert_value(value, ir.Constant(value.type.elements[0], None), 0)
-    for i, member in enumerate(kind if isinstance(kind, types.BaseTuple) else ()):
+    for i, member in enumerate(kind.types if isinstance(kind, types.BaseTuple) else ()):
         part = _ownerless(builder, member, builder.extract_value(value, i))
         value = builder.insert_value(value, part, i)
     return value
