@@ -20,13 +20,7 @@ from tinygrad_cnn.kernels import dispatch
 from tinygrad_cnn.kernels.fused import convolution, matmul
 from tinygrad_cnn.kernels.fused.adapter import FEATURES
 from tinygrad_cnn.kernels.fused.convolution import plans, sweeps, winograd
-from tinygrad_cnn.kernels.fused.convolution.winograd import (
-    CHOICES,
-    FAST_3,
-    FAST_5,
-    LOCAL_3,
-    LOCAL_5,
-)
+from tinygrad_cnn.kernels.fused.convolution.winograd import CHOICES, FAST_3, FAST_5, LOCAL_3
 from tinygrad_cnn.kernels.fused.runtime import buffers
 from tinygrad_cnn.kernels.geometry import Window
 
@@ -130,11 +124,11 @@ def test_a_task_writes_its_own_pixels_and_leaves_all_others_as_they_are(data):
     case, changes = data.draw(forced(algorithm) if algorithm else plain)
     real = convolution.map_bands
 
-    def one_at_a_time(count, plan, source, weights, bias, target, checks):
+    def one_at_a_time(count, plan, source, weights, bias, target, flag):
         writers = np.zeros(len(target), int)
         for task in range(count):
             target[:] = np.nan
-            real(1, plan._replace(tasks=plan.tasks[task:]), source, weights, bias, target, checks)
+            real(1, plan._replace(tasks=plan.tasks[task:]), source, weights, bias, target, flag)
             writers += ~np.isnan(target)
         assert (writers == 1).all()
 
@@ -156,7 +150,7 @@ def forced(draw, algorithm):
     def cheapest(result, layer):
         return algorithm if any(algorithm is choice for choice in CHOICES[result]) else None
 
-    shapes = st.builds(Window.of, st.just(algorithm.kernel), st.just(algorithm.stride), pairs(0, 3))
+    shapes = st.builds(Window.of, st.just(algorithm.kernel), st.just(1), pairs(0, 3))
     return draw(cases(BATCHES, [2, 3, 9, 34], shapes)), draw(cutting) | {"cheapest": cheapest}
 
 
@@ -258,11 +252,10 @@ def test_a_value_that_is_not_finite_reaches_only_its_own_windows(name, array, va
             assert_close(got, expected, TOLERANCE)
 
 
-@pytest.mark.parametrize("local", CHOICES["output"])
-def test_flat_regions_give_exact_ties_and_zeros(local):
-    kernel, stride = local.kernel, local.stride
+@pytest.mark.parametrize(("kernel", "stride"), [(3, 1), (3, 2), (5, 1)])
+def test_flat_regions_give_exact_ties_and_zeros(kernel, stride):
     case = make_case((48, 64, 28, 28), 96, Window.of(kernel, stride), bias=False)
-    assert algorithms(case)[0] is local
+    assert algorithms(case)[0] is (LOCAL_3 if (kernel, stride) == (3, 1) else None)
     case.x[:, :, : 4 * stride + kernel, : 6 * stride + kernel] = case.x[:, :, :1, :1].copy()
     case.x[:, :, 11 * stride :, 9 * stride :] = 0
     out = case.results()[0]
@@ -271,9 +264,8 @@ def test_flat_regions_give_exact_ties_and_zeros(local):
 
 
 def test_a_training_batch_gets_winograds_algorithms():
-    for local, fast in (LOCAL_3, FAST_3), (LOCAL_5, FAST_5):
-        case = make_case((32, 32, 20, 20), 48, Window.of(fast.kernel))
-        assert list(map(id, algorithms(case))) == [id(local), id(local), id(fast)]
+    for kernel, expected in (3, [LOCAL_3, LOCAL_3, FAST_3]), (5, [None, None, FAST_5]):
+        assert algorithms(make_case((32, 32, 20, 20), 48, Window.of(kernel))) == expected
 
 
 def test_a_long_sum_of_one_sign_keeps_its_accuracy():

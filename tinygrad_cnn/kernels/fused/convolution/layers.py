@@ -54,16 +54,16 @@ def cheapest(result: Result, layer: Layer) -> Algorithm | None:
     """Choose one of Winograd's algorithms, or none."""
     window, (batch, filters, height, width) = layer.window, layer.output_shape
     channels, filters = layer.weight_shape[1], filters // layer.groups
-    if window.dilation != (1, 1) or min(channels, filters) < 8:
+    if max(*window.stride, *window.dilation) > 1 or min(channels, filters) < 8:
         return None
-    choices = [a for a in CHOICES[result] if window[:2] == ((a.kernel,) * 2, (a.stride,) * 2)]
+    choices = [a for a in CHOICES[result] if window.kernel == (a.kernel, a.kernel)]
     costs, pairs = SUMMING if result == "weight_grad" else MAPPING, channels * filters
     scale = (LANES / 16) ** 0.6  # With narrower vectors, multiplying takes more of the time.
 
     def cost(algorithm: Algorithm | None) -> float:
         if algorithm is None:
             sites, weights = batch * height * width, math.prod(window.kernel) * pairs
-            pixels = sites * (math.prod(window.stride) * channels + filters)
+            pixels = sites * (channels + filters)
             return sites * weights + scale * (costs.pixel * pixels + costs.weight * weights)
         sites = batch * math.ceil(height / algorithm.tile) * math.ceil(width / algorithm.tile)
         moving = (costs.point + SMALL_BATCH * (batch < LANES)) * sites * (channels + filters)

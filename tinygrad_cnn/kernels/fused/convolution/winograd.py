@@ -22,7 +22,6 @@ from tinygrad_cnn.kernels.fused.simd.emitter import Argument, Emitter, instructi
 from tinygrad_cnn.kernels.fused.simd.target import LANES, WORD, ZEROS, Vector
 from tinygrad_cnn.kernels.fused.simd.vectors import only, splat, total
 
-Nodes: TypeAlias = dict[int, list[float]]  # for each number of taps
 Result: TypeAlias = Literal["output", "input_grad", "weight_grad"]
 
 
@@ -33,95 +32,52 @@ class Steps(NamedTuple):
     offsets: list[int]
 
 
-class Part(NamedTuple):
-    """One F(tile, len(taps)), for some of a kernel's taps. Each matrix has a row for each point."""
-
-    taps: list[int]
-    a: Array  # (points, tile)
-    g: Array  # (points, taps)
-    bt: Array  # (points, patch)
-
-
-def _part(tile: int, taps: list[int], nodes: list[float]) -> Part:
-    """To convolve is to multiply polynomials, which is done here by their values at `nodes`.
-
-    A and G evaluate a polynomial there, and B interpolates. Each has one more row, for
-    "infinity": the leading coefficient.
-    """
-    if len(taps) == 1:
-        return Part(taps, np.eye(tile), np.ones((tile, 1)), np.eye(tile))
-    others = [np.delete(nodes, i) for i in range(len(nodes))]
-    scale = [[np.prod(node - rest)] for node, rest in zip(nodes, others, strict=True)]
-    return Part(
-        taps,
-        np.vstack([np.vander(nodes, tile, increasing=True), np.eye(tile)[-1]]),
-        np.vstack([np.vander(nodes, len(taps), increasing=True) / scale, np.eye(len(taps))[-1]]),
-        np.vstack([*(np.r_[np.poly(rest)[::-1], 0] for rest in others), np.poly(nodes)[::-1]]),
-    )
-
-
 class Algorithm:
-    """A kernel, split into parts whose taps are one stride apart. Both axes are split alike."""
+    """F(tile, kernel), for a stride of 1. Each of its matrices has a row for each point of an axis.
 
-    def __init__(
-        self, stride: int, tile: int, nodes: dict[int, list[float]], *taps: list[int]
-    ) -> None:
-        self.stride, self.tile, self.kernel = stride, tile, sum(map(len, taps))
-        self.parts = [_part(tile, some, nodes.get(len(some), [])) for some in taps]
-        self.points = sum(len(part.g) for part in self.parts) ** 2
+    To convolve is to multiply polynomials, which is done here by their values at `nodes`. A and G
+    evaluate a polynomial there, and B interpolates. Each has one more row, for "infinity": the
+    leading coefficient.
+    """
+
+    def __init__(self, tile: int, kernel: int, nodes: list[float]) -> None:
+        self.tile, self.kernel, self.points = tile, kernel, (len(nodes) + 1) ** 2
+        others = [np.delete(nodes, i) for i in range(len(nodes))]
+        scale = [[np.prod(node - rest)] for node, rest in zip(nodes, others, strict=True)]
+        self.a = np.vstack([np.vander(nodes, tile, increasing=True), np.eye(tile)[-1]])
+        self.g = np.vstack([np.vander(nodes, kernel, increasing=True) / scale, np.eye(kernel)[-1]])
+        rows = [np.r_[np.poly(rest)[::-1], 0] for rest in others]
+        self.bt = np.vstack([*rows, np.poly(nodes)[::-1]])
 
     def steps(self, padding: int, backward: bool) -> tuple[Steps, Steps]:
-        """Where the patches lie along an axis, part after part, and where the tiles do."""
-        stride, patches, tiles = self.stride, [], []
-        for part in self.parts:
-            first, phase = divmod(part.taps[-1] - padding, stride)
-            if backward:
-                patches += [i - first for i in range(len(part.bt))]
-                tiles += [phase + i * stride for i in range(self.tile)]
-            else:
-                patches += [part.taps[0] - padding + i * stride for i in range(len(part.bt))]
-        if backward:
-            return Steps(self.tile, patches), Steps(self.tile * stride, tiles[: self.tile * stride])
-        return Steps(self.tile * stride, patches), Steps(self.tile, [*range(self.tile)])
+        """Where the patches lie along an axis, and where the tiles do."""
+        first = padding + 1 - self.kernel if backward else -padding
+        patch = [*range(first, first + len(self.bt))]
+        return Steps(self.tile, patch), Steps(self.tile, [*range(self.tile)])
 
     def to_points(self, backward: bool) -> Array:
         """G ⊗ G, (points, taps). Going backward, the kernel is flipped."""
-        places = [part.taps[::-1] if backward else part.taps for part in self.parts]
-        g = _diagonal([part.g for part in self.parts])[:, np.argsort(np.concatenate(places))]
+        g = self.g[:, ::-1] if backward else self.g
         return np.kron(g, g).astype(np.float32)
 
     def transforms(self, result: Result) -> tuple[tuple[Any, bool], ...]:
         """The matrices for the patches and for the tiles, and whether each leads inward."""
-        phases = result == "input_grad" and self.stride > 1  # The parts then share no output.
-        a = (_diagonal if phases else np.vstack)([part.a for part in self.parts])
-        tiles = (a.tolist(), True) if result == "weight_grad" else (a.T.tolist(), False)
-        return (_diagonal([part.bt for part in self.parts]).tolist(), True), tiles
+        tiles = (self.a.tolist(), True) if result == "weight_grad" else (self.a.T.tolist(), False)
+        return (self.bt.tolist(), True), tiles
 
 
-def _diagonal(blocks: list[Array]) -> Array:
-    return np.block(
-        [[b if b is a else np.zeros((len(a), b.shape[1])) for b in blocks] for a in blocks]
-    )
-
-
-# Each output of a *local* algorithm is computed from its own window alone, and the differences of
-# a flat patch cancel exactly. So zeros stay zeros, and the outputs of a flat region stay tied.
-_NEAR: Nodes = {2: [1, 0], 3: [1, -1, 0]}
-LOCAL_3 = Algorithm(1, 2, _NEAR, [0, 1, 2])
-LOCAL_5 = Algorithm(1, 2, _NEAR, [0, 1, 2], [3, 4])
-STRIDED_3 = Algorithm(2, 2, _NEAR, [0, 2], [1])
-STRIDED_4 = Algorithm(2, 2, _NEAR, [0, 2], [1, 3])
+# Each output of this *local* algorithm is computed from its own window alone, and the differences
+# of a flat patch cancel exactly. So zeros stay zeros, and the outputs of a flat region stay tied.
+LOCAL_3 = Algorithm(2, 3, [1, -1, 0])
 # The others mix rounding errors across a tile, so they serve only the weight's gradient, whose
 # zeros are restored afterwards. These nodes round about a third as much as the usual 1 and 2.
 _FAR: list[float] = [0.625, -0.625, 1.5, -1.5, 0]
-FAST_3 = Algorithm(1, 4, {3: _FAR}, [0, 1, 2])
-FAST_5 = Algorithm(1, 2, {5: _FAR}, [0, 1, 2, 3, 4])
+FAST_3, FAST_5 = Algorithm(4, 3, _FAR), Algorithm(2, 5, _FAR)
 
-_LOCAL = [LOCAL_3, STRIDED_3, STRIDED_4, LOCAL_5]
 CHOICES: dict[Result, list[Algorithm]] = {
-    "output": _LOCAL,
-    "input_grad": _LOCAL,
-    "weight_grad": [LOCAL_3, STRIDED_3, STRIDED_4, FAST_3, FAST_5],
+    "output": [LOCAL_3],
+    "input_grad": [LOCAL_3],
+    "weight_grad": [LOCAL_3, FAST_3, FAST_5],
 }
 
 _USED = [pair for result, some in CHOICES.items() for a in some for pair in a.transforms(result)]
