@@ -53,13 +53,12 @@ def require_float(function: str, input: Tensor, **others: Tensor | None) -> None
     if dtype.kind != "f":
         require_floating(function, input.dtype)
     for name, other in others.items():
-        if other is not None:
+        if other is not None and not (isinstance(other, Tensor) and other.array.dtype == dtype):
             require_tensor(function, other)
-            if other.array.dtype != dtype:
-                raise InputError(
-                    f"{function} got {dtype} input but {other.array.dtype} {name}; "
-                    "give them one dtype, with .float() or .double()"
-                )
+            raise InputError(
+                f"{function} got {dtype} input but {other.array.dtype} {name}; "
+                "give them one dtype, with .float() or .double()"
+            )
 
 
 def as_images(function: str, input: Tensor, axes: int) -> Tensor:

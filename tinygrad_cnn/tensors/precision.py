@@ -23,8 +23,13 @@ def widened(value: Any) -> Any:
 
 def all_half(*values: Any) -> bool:
     """Whether float16 is the one floating-point dtype among the tensors in `values`."""
-    found = {value.array.dtype for value in values if isinstance(value, State)}
-    return _HALF in found and sum(dtype.kind == "f" for dtype in found) == 1
+    found = False
+    for value in values:
+        if isinstance(value, State) and value.array.dtype.kind == "f":
+            if value.array.itemsize != 2:
+                return False
+            found = True
+    return found
 
 
 def in_float32(function: Function) -> Function:

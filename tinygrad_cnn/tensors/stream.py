@@ -50,9 +50,13 @@ class Stream:
         words = self._twister.random_raw(2 * count if wide else count)
         return words[::2] << 32 | words[1::2] if wide else words
 
+    def word(self) -> int:
+        """One random 32-bit word."""
+        return self._twister.random_raw()
+
     def draw_seed(self) -> int:
         """One 63-bit integer, to seed something else with."""
-        return (self._twister.random_raw() << 32 | self._twister.random_raw()) % 2**63
+        return (self.word() << 32 | self.word()) % 2**63
 
     def integers(self, count: int, low: Any, high: Any) -> Array:
         """`count` whole numbers in [low, high), or in [0, low) if `high` is None."""

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import tinygrad_cnn as tg
-import tinygrad_cnn.nn.functional as F
 from tinygrad_cnn import nn, viz
 from tinygrad_cnn.errors import GradientError
 from tinygrad_cnn.kernels.dispatch import use_kernels

@@ -57,7 +57,9 @@ def _standardize(
             values = average.writable_array()
             if len(batch) != len(values):  # instance norm has statistics for each sample
                 batch = batch.reshape(-1, len(values)).mean(0)
-            values[...] = (1 - share) * values.astype(batch.dtype) + share * factor * batch
+            values[...] = (1 - share) * values.astype(
+                batch.dtype, copy=False
+            ) + share * factor * batch
     return output
 
 

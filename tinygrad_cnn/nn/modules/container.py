@@ -64,7 +64,7 @@ class _List(_Container):
     """Entries in order, named "0", "1", ... unless they were given names."""
 
     def __iter__(self) -> Iterator[Any]:
-        return iter([vars(self)[name] for name in self._entry_names])
+        return iter([*map(vars(self).__getitem__, self._entry_names)])
 
     def _name_at(self, index: int) -> str:
         names = self._entry_names

@@ -22,7 +22,7 @@ def edit(target: TensorT, function: Callable[..., Any], *args: Any, **kwargs: An
     alone, old = _is_alone(target), target
     if recorded:  # the op may save the old values, so they must outlive the edit
         old = target._wrap(target.array if alone else target.array.copy(order="K"), target.node)
-        args = tuple(old if arg is target else arg for arg in args)
+        args = tuple([old if arg is target else arg for arg in args])
     result = _fitted(function(old, *args, **kwargs), target)
 
     array = target.writable_array()
@@ -110,7 +110,7 @@ def _check_editable(target: State[Any], *operands: Any) -> bool:
     if not mode.grad_enabled:
         return False
     view = target._view
-    recorded = any(isinstance(value, State) and value.node for value in (target, *operands))
+    recorded = bool(target.node) or any(isinstance(v, State) and v.node for v in operands)
     if view and not view.recorded and (recorded or view.base._node):
         raise GradientError(
             "a view that was made under no_grad cannot be modified in place with gradients on; "

@@ -31,7 +31,7 @@ def default_collate(batch: Sequence[Any]) -> Any:
     if isinstance(first, Mapping):
         return _like(first, {key: default_collate([one[key] for one in batch]) for key in first})
     if isinstance(first, Sequence):
-        lengths = sorted({len(sample) for sample in batch})
+        lengths = sorted(set(map(len, batch)))
         if len(lengths) > 1:
             raise InputError(
                 f"DataLoader cannot batch samples of lengths {lengths}; "

@@ -21,7 +21,8 @@ LUMA = (0.2989, 0.587, 0.114)  # How bright red, green and blue look.
 def get_dimensions(img: Image.Image | Tensor) -> list[int]:
     """Return [channels, height, width] of a PIL picture or a tensor (..., C, H, W)."""
     if isinstance(img, Image.Image):
-        return [len(img.getbands()), img.height, img.width]
+        width, height = img.size
+        return [len(img.getbands()), height, width]
     if not isinstance(img, Tensor) or img.ndim < 2:
         raise TypeError(
             f"This transform takes a PIL image or a tensor (C, H, W) but got {describe(img)}; "
@@ -59,7 +60,9 @@ def to_tensor(pic: Any) -> Tensor:
 
 def scale_bytes(pixels: Tensor) -> Tensor:
     """Map uint8 to float32 from 0 to 1, and leave other dtypes alone."""
-    return pixels / 255 if pixels.dtype == T.uint8 else pixels
+    if pixels.array.dtype != np.uint8:
+        return pixels
+    return wrap(np.divide(pixels.array, 255, dtype=T.get_default_dtype().numpy))
 
 
 def to_image(inpt: Any) -> tv_tensors.TVTensor:
@@ -123,7 +126,7 @@ def normalize(
 ) -> Tensor:
     """Return (tensor - mean) / std, with a mean and a std for each channel of (..., C, H, W)."""
     require_tensor("Normalize", tensor)
-    if not tensor.dtype.is_floating_point or tensor.ndim < 3:
+    if tensor.array.dtype.kind != "f" or tensor.array.ndim < 3:
         raise InputError(
             f"Normalize takes a float tensor (C, H, W) but got {tensor.dtype} with shape "
             f"{tuple(tensor.shape)}; put ToTensor() before it"
@@ -138,7 +141,7 @@ def normalize(
         raise InputError(f"Normalize cannot divide by std={std}")
     like = tensor.dtype, tensor.device
     shift, spread = _per_channel(means, *like), _per_channel(stds, *like)
-    return (tensor.sub_(shift) if inplace else tensor - shift).div_(spread)
+    return tensor.sub_(shift).div_(spread) if inplace else (tensor - shift) / spread
 
 
 def _floats(values: Any) -> tuple[float, ...]:

@@ -27,7 +27,7 @@ def uniform(low: float, high: float) -> float:
 
 def up_to(most: int) -> int:
     """Draw what `torch.randint(most + 1, ())` would."""
-    return default_generator.bits(1).item() % (most + 1)
+    return default_generator.word() % (most + 1)
 
 
 def beta(alpha: float) -> float:

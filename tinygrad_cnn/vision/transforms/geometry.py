@@ -21,6 +21,9 @@ PADDING_MODES = ("constant", "edge", "reflect", "symmetric")
 
 def height_and_width(size: Lengths) -> tuple[int, int]:
     """Read a size given as n, (n,) or (height, width)."""
+    match size:
+        case (int(height), int(width)) if min(height, width) > 0:  # as on every call of a transform
+            return height, width
     return pair("size", size, least=1)
 
 

@@ -204,7 +204,7 @@ class Pool:
         if count > 1 and (
             self.unchecked < 0
             or self.asked != settings.threads
-            or self.board[AWAKE] < min(count - 1, len(self.helpers))
+            or self.board.item(AWAKE) < min(count - 1, len(self.helpers))
         ):
             with self.lock:
                 if (self.asked, self.cpus) != (settings.threads, usable_cpus()):
