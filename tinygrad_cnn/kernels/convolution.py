@@ -40,7 +40,7 @@ def conv2d_input_grad(
     g: Array, weight: Array, input_shape: Shape, window: Window, groups: int
 ) -> Array:
     """g (N, F, OH, OW) → dx (N, C, H, W). This is also the transposed convolution of g."""
-    g = g.transpose(0, 2, 3, 1).reshape(-1, len(weight))  # (N·OH·OW, F)
+    g = g.swapaxes(0, 1).reshape(len(weight), -1).T  # (N·OH·OW, F)
     filters = weight.reshape(len(weight), -1)  # (F, C·kh·kw)
     rows_grad = g @ filters if groups == 1 else grouped.rows_grad(g, filters, groups)
     return col2im(rows_grad, input_shape, window)
@@ -52,7 +52,7 @@ def conv2d_weight_grad(
     g: Array, x: Array, weight_shape: Shape, window: Window, groups: int
 ) -> Array:
     """g (N, F, OH, OW), x (N, C, H, W) → dweight (F, C / groups, kh, kw)."""
-    g = g.transpose(0, 2, 3, 1).reshape(-1, weight_shape[0])  # (N·OH·OW, F)
+    g = g.swapaxes(0, 1).reshape(weight_shape[0], -1).T  # (N·OH·OW, F)
     rows = im2col(x, window)  # (N·OH·OW, C·kh·kw)
     filters_grad = g.T @ rows if groups == 1 else grouped.filters_grad(g, rows, groups)
     return filters_grad.reshape(weight_shape)

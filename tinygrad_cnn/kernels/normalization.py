@@ -12,6 +12,7 @@ import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array, Shape
 from tinygrad_cnn.kernels.dispatch import kernel
+from tinygrad_cnn.kernels.sums import total
 
 
 class Grouping(NamedTuple):
@@ -91,7 +92,7 @@ def gradients(
 @kernel
 def channel_sum(x: Array) -> Array:
     """(N, C, ...) -> (C,)."""
-    return x.sum((0, *range(2, x.ndim)), np.float64).astype(x.dtype)
+    return total(total(x, tuple(range(2, x.ndim)), False), (0,), False)
 
 
 def _sum(x: Array, shape: Shape) -> Array:

@@ -15,6 +15,7 @@ import numpy as np
 from tinygrad_cnn.kernels.arrays import Array, Shape, array_module
 from tinygrad_cnn.kernels.columns import col2im, im2col
 from tinygrad_cnn.kernels.dispatch import kernel
+from tinygrad_cnn.kernels.elementwise import masked
 from tinygrad_cnn.kernels.geometry import Window
 from tinygrad_cnn.kernels.pieces import in_pieces
 
@@ -36,8 +37,8 @@ def max_pool2d(x: Array, window: Window) -> tuple[Array, Array]:
 @in_pieces
 def to_winners(upstream: Array, winners: Array, input_shape: Shape, window: Window) -> Array:
     """Give each window's gradient to the pixel that won it: (N, C, OH, OW) → (N, C, H, W)."""
-    rows = np.zeros_like(upstream, shape=(upstream.size, math.prod(window.kernel)))
-    rows[_at(winners)] = upstream.ravel()
+    places = array_module(winners).arange(math.prod(window.kernel), dtype=winners.dtype)
+    rows = masked(upstream.ravel(), places[:, None] == winners.ravel()).T  # 0 but at the winner
     return col2im(rows, _planes(input_shape), window).reshape(input_shape)
 
 
@@ -73,17 +74,12 @@ def min_pool2d(x: Array, window: Window) -> tuple[Array, Array]:
 def from_winners(x: Array, winners: Array, window: Window) -> Array:
     """Read x at each window's winner: (N, C, H, W) → (N, C, OH, OW)."""
     rows = im2col(x.reshape(_planes(x.shape)), window)
-    return rows[_at(winners)].reshape(winners.shape)
+    return rows[array_module(x).arange(winners.size), winners.ravel()].reshape(winners.shape)
 
 
 def _planes(shape: Shape) -> Shape:
     """Make each channel an image of its own: (N, C, H, W) → (N·C, 1, H, W)."""
     return (shape[0] * shape[1], 1, *shape[2:])
-
-
-def _at(winners: Array) -> tuple[Array, Array]:
-    """The index that picks each row's winner from the matrix."""
-    return array_module(winners).arange(winners.size), winners.ravel()
 
 
 def _argmax(rows: Array, maxima: Array, size: Shape, window: Window) -> Array:
