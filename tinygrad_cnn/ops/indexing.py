@@ -56,9 +56,10 @@ def place_at(x: Array, shape: Shape, pattern: Pattern, *arrays: Array) -> Array:
 def positions(index: Array, shape: Shape, axis: int) -> Array:
     """The elements that `index` picks along `axis`, counted through `shape` in C order."""
     xp = array_module(index)
-    steps = [math.prod(shape[i + 1 :]) for i in range(len(shape))]
-    grid = xp.ix_(*(xp.arange(n) * step for n, step in zip(index.shape, steps, strict=True)))
-    return index.astype(np.int64) * steps[axis] + sum(grid[:axis] + grid[axis + 1 :])
+    corners = xp.zeros((), np.int64)  # where each line along `axis` starts
+    for i, (size, used) in enumerate(zip(shape, index.shape, strict=True)):
+        corners = corners[..., None] * size + xp.arange(1 if i == axis else used)
+    return np.multiply(index, math.prod(shape[axis + 1 :]), dtype=np.int64) + corners
 
 
 @op(x=lambda g, x_shape, positions: scatter(g, x_shape, positions))
