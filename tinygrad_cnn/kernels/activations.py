@@ -95,8 +95,9 @@ def gelu(x: Array) -> Array:
 @kernel
 def gelu_grad(g: Array, x: Array) -> Array:
     """g · (Φ(x) + x · φ(x)), where φ is the standard normal density."""
-    density = np.exp(-0.5 * x * x) / math.sqrt(2 * math.pi)
-    return g * (0.5 * (1 + special.erf(x * math.sqrt(0.5))) + x * density)
+    z = x * math.sqrt(0.5)
+    density = np.exp(-z * z) * (1 / math.sqrt(2 * math.pi))
+    return g * (0.5 * (1 + special.erf(z)) + x * density)
 
 
 @kernel

@@ -23,28 +23,28 @@ NO_WINNERS, NO_COUNTS = np.empty((0, 0, 0, 0), np.uint8), np.empty((0, 0), np.fl
 
 def max_pool2d(x: Array, window: Window) -> tuple[Array, Array]:
     """x (N, C, H, W) → each window's maximum and its winner, both (N, C, OH, OW)."""
-    source = _to_lanes(x)
+    source = _to_lanes(x, window)
     rows, cols = _reach(x.shape[2:], window)
     shape = len(source), len(rows), len(cols), source.shape[3]
     out, winners = buffers.empty(shape), buffers.empty(shape, winner_dtype(window))
     kernel_w = window.kernel[1]
     _pool(*_lines(out), source, rows, cols, window.dilation, kernel_w, NO_COUNTS, out, winners)
-    return _from_lanes(out, x.shape), _from_lanes(winners, x.shape)
+    return _from_lanes(out, x.shape, window), _from_lanes(winners, x.shape, window)
 
 
 def avg_pool2d(x: Array, window: Window, count_padding: bool, divisor: int | None) -> Array:
     """x (N, C, H, W) → each window's sum over its count, (N, C, OH, OW)."""
-    source = _to_lanes(x)
+    source = _to_lanes(x, window)
     rows, cols = _reach(x.shape[2:], window)
     out = buffers.empty((len(source), len(rows), len(cols), source.shape[3]))
     counts = divisors(x.shape[2:], window, count_padding, divisor)
     _pool(*_lines(out), source, rows, cols, window.dilation, 0, counts, out, NO_WINNERS)
-    return _from_lanes(out, x.shape)
+    return _from_lanes(out, x.shape, window)
 
 
 def to_winners(upstream: Array, winners: Array, input_shape: Shape, window: Window) -> Array:
     """Each pixel collects from the windows that it won: (N, C, OH, OW) → (N, C, H, W)."""
-    return _gather_back(upstream, _to_lanes(winners), NO_COUNTS, input_shape, window)
+    return _gather_back(upstream, _to_lanes(winners, window), NO_COUNTS, input_shape, window)
 
 
 def avg_pool2d_grad(
@@ -58,27 +58,30 @@ def avg_pool2d_grad(
 def _gather_back(
     upstream: Array, winners: Array, counts: Array, input_shape: Shape, window: Window
 ) -> Array:
-    source = _to_lanes(upstream)
+    source = _to_lanes(upstream, window)
     out = buffers.empty((len(source), *input_shape[2:], source.shape[3]))
     rows, cols = _readers(input_shape[2:], window)
     _gradients(*_lines(out), source, winners, counts, rows, cols, window.kernel[1], out)
-    return _from_lanes(out, input_shape)
+    return _from_lanes(out, input_shape, window)
 
 
-def _channels_are_lanes(shape: Shape) -> bool:
-    return shape[0] <= 2 and shape[1] >= LANES
+def _channels_are_lanes(batch: int, window: Window) -> bool:
+    """Whether that repays two transposes. Windows that overlap gain more from full vectors."""
+    return batch < (min(8, LANES) if window.kernel == window.stride else LANES)
 
 
-def _to_lanes(x: Array) -> Array:
-    if _channels_are_lanes(x.shape):
+def _to_lanes(x: Array, window: Window) -> Array:
+    if _channels_are_lanes(len(x), window):
         return readable(x.transpose(2, 3, 0, 1)).reshape(1, *x.shape[2:], -1)
     return batch_last(x)
 
 
-def _from_lanes(lanes: Array, shape: Shape) -> Array:
-    if _channels_are_lanes(shape):
-        return lanes.reshape(*lanes.shape[1:3], *shape[:2]).transpose(2, 3, 0, 1)
-    return batch_first(lanes)
+def _from_lanes(lanes: Array, shape: Shape, window: Window) -> Array:
+    """Values get the batch innermost again. Winners stay as they lie, for the backward pass."""
+    if not _channels_are_lanes(shape[0], window):
+        return batch_first(lanes)
+    x = lanes.reshape(*lanes.shape[1:3], *shape[:2]).transpose(2, 3, 0, 1)
+    return batch_first(batch_last(x)) if x.dtype == np.float32 else x
 
 
 def _lines(out: Array) -> tuple[int, Array]:
@@ -166,19 +169,23 @@ def _gradients(
 ) -> None:
     """col2im turned round: each pixel collects from the windows over it, so it has one writer.
 
-    It takes what it won if there are `winners`, and otherwise a share by the `counts`.
+    It takes what it won if there are `winners`, and otherwise a share by the `counts`. A line gets
+    the first term of all its pixels, and then each later one is added.
     """
     (_, first, end, low, high), (width, lanes) = tasks[task], out.shape[2:]
     for line in range((end - first) * (high - low)):
         plane, y = first + line // (high - low), low + line % (high - low)
-        for x in range(width):
-            written = False
-            for down in range(rows.shape[1]):
-                for across in range(cols.shape[1]):
-                    row, col = rows[y, down, 0], cols[x, across, 0]
-                    if row < 0 or col < 0:
-                        break
-                    element = rows[y, down, 1] * kernel_w + cols[x, across, 1]
+        for down in range(rows.shape[1]):
+            row, i = rows[y, down, 0], rows[y, down, 1]
+            if row < 0 and down:
+                break
+            for across in range(cols.shape[1]):
+                for x in range(width):
+                    col, element = cols[x, across, 0], i * kernel_w + cols[x, across, 1]
+                    if min(row, col) < 0:
+                        for n in range(0, 0 if down or across else lanes, LANES):
+                            store(out, (plane, y, x, n), 0, lanes - n)
+                        continue
                     for n in range(0, lanes, LANES):
                         value = load(upstream, (plane, row, col, n), lanes - n)
                         if len(winners):
@@ -186,10 +193,6 @@ def _gradients(
                             value = select(winner == element, value, 0)
                         else:
                             value /= counts[row, col]
-                        if written:
+                        if down or across:
                             value += load(out, (plane, y, x, n), lanes - n)
                         store(out, (plane, y, x, n), value, lanes - n)
-                    written = True
-            if not written:
-                for n in range(0, lanes, LANES):
-                    store(out, (plane, y, x, n), 0, lanes - n)
