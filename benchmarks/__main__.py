@@ -3,10 +3,11 @@
 import argparse
 import importlib.util
 import platform
+from collections import defaultdict
 from pathlib import Path
 
 from benchmarks import report
-from benchmarks.measure import GROUPS, Options, mnist_files
+from benchmarks.measure import GROUPS, Options, median_rows, mnist_files
 
 
 def main() -> None:
@@ -16,6 +17,7 @@ def main() -> None:
         "--only", nargs="+", default=[], metavar="WORD", help="time only steps named with a WORD"
     )
     parser.add_argument("--rounds", type=int, default=3, help="processes for each library (3)")
+    parser.add_argument("--runs", type=int, default=1, help="whole runs to take the median of (1)")
     parser.add_argument("--data", type=Path, default="data", help="holds MNIST/raw/ (data)")
     parser.add_argument("--write", action="store_true", help="update the results in the docs")
     args = parser.parse_args()
@@ -23,8 +25,8 @@ def main() -> None:
     groups = args.groups or list(GROUPS)
     if unknown := set(groups) - GROUPS.keys():
         parser.error(f"no group named {', '.join(unknown)}; choose from {', '.join(GROUPS)}")
-    if args.rounds < 1:
-        parser.error("--rounds must be at least 1")
+    if min(args.rounds, args.runs) < 1:
+        parser.error("--rounds and --runs must be at least 1")
     if args.write and (args.groups or args.only):
         parser.error("--write replaces all the results, so it takes no groups and no --only")
     if importlib.util.find_spec("torch") is None:
@@ -42,11 +44,12 @@ def main() -> None:
         groups.remove("families_avx2")
 
     print(report.machine())
-    options, results = Options(args.rounds, args.only, args.data), {}
-    for group in groups:
+    options, runs = Options(args.rounds, args.only, args.data), defaultdict(list)
+    for group in groups * args.runs:
         if rows := GROUPS[group].measure(options):
-            results[group] = rows
+            runs[group].append(rows)
             print(f"\n{report.table(group, rows)}", flush=True)
+    results = {group: median_rows(its_runs) for group, its_runs in runs.items()}
     if not results:
         parser.error(f"no row is named with {' or '.join(args.only)}")
     if results.keys() >= report.FAMILIES.keys():

@@ -100,6 +100,12 @@ def timed_steps(
     ]
 
 
+def median_rows(runs: list[list[Row]]) -> list[Row]:
+    """Take each row whole from the run with its middle ratio; of two, the worse."""
+    ranked = (sorted(rows, key=lambda r: r.ratio or -r.ours) for rows in zip(*runs, strict=True))
+    return [rows[(len(rows) - 1) // 2] for rows in ranked]
+
+
 def compared(name: str, run: Callable[[Side], float], rounds: int, unit: str = "s") -> Row:
     ours, theirs = map(statistics.median, in_turns(run, (OURS, PYTORCH), rounds))
     return Row(name, ours, theirs, unit)

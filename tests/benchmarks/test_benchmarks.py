@@ -50,11 +50,22 @@ def test_the_profile_counts_each_kernels_work():
     x, weight = tg.randn(2, 3, 6, 6), tg.randn(4, 3, 3, 3, requires_grad=True)
     upstream = tg.ones(2, 4, 4, 4)
     with use_kernels("fused"):
-        _, calls = limits.kernel_calls(
+        calls = limits.kernel_calls(
             lambda: tg.nn.functional.conv2d(x, weight).relu().backward(upstream)
         )
     assert [call.flops for call in calls if call.flops] == [2 * upstream.numel() * 27] * 2
     assert calls[1].traffic == 2 * 4 * upstream.numel()
+
+
+def test_the_profile_counts_the_bytes_that_an_op_must_touch():
+    assert limits.op_traffic("mul", "small") == 6 * 4 * np.prod(sweep.SIZES["small"])
+
+
+def test_several_runs_give_the_row_with_the_middle_ratio():
+    runs = [
+        [Row("a", ours, theirs), Row("b", ours, None)] for ours, theirs in [(1, 9), (4, 8), (2, 2)]
+    ]
+    assert measure.median_rows(runs) == [Row("a", 4, 8), Row("b", 2, None)]
 
 
 def test_the_sides_take_turns():

@@ -62,7 +62,7 @@ def parallel(body: Callable[..., None]) -> Callable[..., None]:
     compiled_launch = compiled(launch, source=body)
 
     def run(count: int, *args: Any) -> None:
-        compiled_launch(_pool.board_for(count), count, *args)
+        _pool.run(compiled_launch, count, args)
 
     return run
 
@@ -198,8 +198,8 @@ class Pool:
         self.cpus: set[int] = set()  # and the affinity, which they inherit
         self.unchecked = 0  # counts down from RECHECK
 
-    def board_for(self, count: int) -> Array:
-        """Return the board, having woken helpers for `count` tasks."""
+    def run(self, launch: Callable[..., None], count: int, args: tuple[Any, ...]) -> None:
+        """Wake helpers for `count` tasks, and lead the job."""
         self.unchecked -= 1
         if count > 1 and (
             self.unchecked < 0
@@ -213,7 +213,7 @@ class Pool:
                 self.unchecked = RECHECK
                 for _, alarm in self.helpers[: count - 1]:
                     _ring(alarm)
-        return self.board
+        launch(self.board, count, *args)
 
     def stop(self) -> None:
         """End the helpers. A job in progress is finished by its leader."""
