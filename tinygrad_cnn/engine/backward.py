@@ -30,12 +30,12 @@ def walk(
         if node.hooks or observers:
             upstream = _after_hooks(node, upstream)
         if node.keeper if targets is None else node in targets:
-            found[node] = upstream
+            found[node] = upstream  # by default, for a leaf or after retain_grad()
         if node.op is None or useful.isdisjoint(node.parents):
             continue
 
         values = node.saved_values(upstream)
-        upstream = gradient = None  # Memory that only `values` holds can be used again.
+        upstream = gradient = None  # Only `values` holds g now, so a kernel may reuse its memory.
         for position, parent in enumerate(node.parents):
             if parent is None or parent not in useful:
                 continue

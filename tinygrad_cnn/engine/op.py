@@ -80,7 +80,7 @@ class Op:
     def run(self, arrays: Sequence[Any]) -> tuple[Any, Any]:
         """The forward's result, as an array, and its extra. Errors name the op and its inputs."""
         try:
-            out = mode.quietly.run(self.forward, *arrays)
+            out = mode.quietly.run(self.forward, *arrays)  # forward(*arrays), with no warnings
         except InputError:
             raise
         except (ValueError, TypeError, OverflowError) as error:

@@ -89,10 +89,10 @@ def _argmax(rows: Array, maxima: Array, size: Shape, window: Window) -> Array:
     """
     # The first of equals wins. In all the rows at once, count the pixels before the maximum.
     winners: Array = np.zeros_like(maxima, winner_dtype(window))
-    walking = np.ones_like(maxima, bool)
+    before_maximum = np.ones_like(maxima, bool)
     for pixels in rows.T:
-        walking &= pixels.reshape(maxima.shape) != maxima
-        winners += walking
+        before_maximum &= pixels.reshape(maxima.shape) != maxima
+        winners += before_maximum
     if any(window.padding):  # Padding never wins, not even against a pixel of -inf.
         winners = np.maximum(winners, array_module(rows).asarray(_first_pixels(size, window)))
     if np.isnan(maxima).any():  # NaN beats everything, even an earlier NaN.

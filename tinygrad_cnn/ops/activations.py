@@ -9,11 +9,11 @@ from typing import Any
 from tinygrad_cnn.engine import op
 from tinygrad_cnn.kernels import activations as kernels
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.ops.overwriting import overwrites_g
 from tinygrad_cnn.ops.pointwise import abs, exp, flat, mul, sigmoid, where
+from tinygrad_cnn.ops.reuse import may_reuse_g
 
 
-@overwrites_g
+@may_reuse_g
 @op(x=lambda g, x, leak: leaky_relu_grad(g, x, leak))
 def leaky_relu(x: Array, leak: float) -> Array:
     """x above zero, and leak · x below."""
@@ -30,7 +30,7 @@ def leaky_relu_grad(upstream: Array, x: Array, leak: float) -> Array:
     return kernels.leaky_relu_grad(upstream, x, leak)
 
 
-@overwrites_g
+@may_reuse_g
 @op(x=lambda g, x, low, high: hardtanh_grad(g, x, low, high))
 def hardtanh(x: Array, low: float, high: float) -> Array:
     """x held between low and high. Unlike `clamp`, it passes no gradient at the two corners."""
@@ -53,7 +53,7 @@ def hardsigmoid(x: Array) -> Array:
     return kernels.hardtanh(x + 3, 0.0, 6.0) / 6
 
 
-@overwrites_g
+@may_reuse_g
 @op(x=lambda g, x: hardswish_grad(g, x))
 def hardswish(x: Array) -> Array:
     """x · clamp(x + 3, 0, 6) / 6."""
@@ -70,7 +70,7 @@ def hardswish_grad(upstream: Array, x: Array) -> Array:
     return kernels.hardswish_grad(upstream, x)
 
 
-@overwrites_g
+@may_reuse_g
 @op(x=lambda g, x, alpha: elu_grad(g, x, alpha))
 def elu(x: Array, alpha: float) -> Array:
     """x above zero, and alpha · (eˣ − 1) below."""
@@ -87,7 +87,7 @@ def elu_grad(upstream: Array, x: Array, alpha: float) -> Array:
     return kernels.elu_grad(upstream, x, alpha)
 
 
-@overwrites_g
+@may_reuse_g
 @op(x=lambda g, x: silu_grad(g, x))
 def silu(x: Array) -> Array:
     """x · σ(x)."""
@@ -105,7 +105,7 @@ def silu_grad(upstream: Array, x: Array) -> Array:
     return kernels.silu_grad(upstream, x)
 
 
-@overwrites_g
+@may_reuse_g
 @op(x=lambda g, x: gelu_grad(g, x))
 def gelu(x: Array) -> Array:
     """x · Φ(x), where Φ is the standard normal distribution function."""

@@ -15,8 +15,8 @@ from tinygrad_cnn.engine.sums import expand, sum_to
 from tinygrad_cnn.kernels import normalization as kernels
 from tinygrad_cnn.kernels.arrays import Array, Shape
 from tinygrad_cnn.kernels.normalization import Grouping
-from tinygrad_cnn.ops.overwriting import overwrites_g
 from tinygrad_cnn.ops.reductions import spread
+from tinygrad_cnn.ops.reuse import may_reuse_g
 from tinygrad_cnn.ops.shapes import reshape
 
 
@@ -58,7 +58,7 @@ def _normalization(name: str) -> Op:
         ),
         "bias": lambda g, bias_shape, grouping: affine_sum(g, bias_shape, grouping),
     }
-    return overwrites_g(_Normalization(forward, rules))
+    return may_reuse_g(_Normalization(forward, rules))
 
 
 batch_norm, instance_norm = _normalization("batch_norm"), _normalization("instance_norm")

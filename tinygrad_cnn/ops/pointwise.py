@@ -10,7 +10,7 @@ from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels import activations, elementwise, special
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.kernels.elementwise import LARGE  # from here on, a kernel may use several cores
-from tinygrad_cnn.ops.overwriting import overwrites_g
+from tinygrad_cnn.ops.reuse import may_reuse_g
 
 
 @op(a=lambda g: g, b=lambda g: g, notation="{a} + {b}")
@@ -195,7 +195,7 @@ def erf(x: Array) -> Array:
     return special.erf(x)
 
 
-@overwrites_g
+@may_reuse_g
 @op(x=lambda g, out: gate(g, out))
 def relu(x: Array) -> Array:
     return elementwise.relu(x)

@@ -26,6 +26,8 @@ class Tensor(PyTorchMethods["Tensor"]):
     `tinygrad_cnn.tensor` is the usual way to make one.
     """
 
+    # `record` is `_record`, below.
+
     def __add__(self, other: Value) -> Tensor:
         return record(add, self._promoted(other)) if isinstance(other, VALUES) else declined(other)
 

@@ -85,6 +85,14 @@ def test_a_plain_chain_does_write_over(fused, monkeypatch, name, count):
     assert sum(answers) == count
 
 
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_recorded_backward_pass_keeps_its_gradients(fused, name):
+    layer, conv, x = LAYERS[name](), nn.Conv2d(3, 3, 1), tg.randn(SHAPE).requires_grad_()
+    inputs, loss = [x, *layer.parameters()], chain(layer, conv, x)[0]
+    recorded = tg.autograd.grad(loss, inputs, create_graph=True)
+    tg.testing.assert_close(recorded, tg.autograd.grad(loss, inputs), atol=1e-4, rtol=1e-4)
+
+
 def test_the_users_seed_is_left_alone(fused):
     conv, x = nn.Conv2d(3, 3, 1), tg.randn(SHAPE)
     seed = conv(x).detach()

@@ -137,6 +137,19 @@ def test_a_mistake_is_found_at_any_size(size):
     assert viz.check((lambda x: np.square(x), lambda g, x: g * x), randn(4) * size).wrong == ["x"]
 
 
+@pytest.mark.parametrize("size", [1e-4, 1e-3, 1, 100])
+@pytest.mark.parametrize(
+    "pair",
+    [
+        (lambda x: np.maximum(x, 0), lambda g, x: g),
+        (lambda x: 1 / x, lambda g, x: g / x**2),
+        (lambda x: x.clip(-1e-4, 1e-4), lambda g, x: g * (x < 1e-4)),
+    ],
+)
+def test_a_mistake_that_these_inputs_hide_from_the_steps(pair, size):
+    assert viz.check(pair, np.random.default_rng(0).standard_normal((5, 4)) * size).wrong == ["x"]
+
+
 def test_a_mistake_that_is_faint_or_needs_large_inputs():
     assert viz.check((lambda x: x + 1e7, lambda g, x: -g), randn(4)).wrong == ["x"]
     unclipped = lambda x: np.clip(x, 0, 6) + x, lambda g, x: g * (x > 0) + g

@@ -171,6 +171,7 @@ class Comparison:
     """A backward's gradient, `yours`, beside the measured one, `right`, at the flat `places`.
 
     `sure` marks the places that could be measured well, and `wrong` those where the two differ.
+    The `disputed` ones differ too, but are not sure.
     """
 
     def __init__(self, slopes: Slopes) -> None:
@@ -197,6 +198,7 @@ class Comparison:
         self.wrong = self.sure & ~(np.abs(said - self.right) <= allowed)
         if self.fits and self.wrong.any():
             self._try_other_steps(said, allowed)
+        self.disputed = ~self.sure & (np.abs(said - self.right) > allowed)
 
     @property
     def is_wrong(self) -> bool:

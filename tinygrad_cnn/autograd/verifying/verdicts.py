@@ -1,6 +1,8 @@
 """Decides whether one argument's gradient is right, and says so in words."""
 
 import io
+import math
+from collections.abc import Iterator
 from contextlib import redirect_stdout
 from typing import NamedTuple
 
@@ -14,7 +16,7 @@ from tinygrad_cnn.kernels.arrays import Array
 
 FAR, NEAR = 0.1, 1e-3  # the shares by which the inputs are moved, for a second opinion
 TINY, HUGE = 1e-12, 1e5  # Past these sizes, float32 can round a square or a fraction away.
-ORDINARY = 1, 1e-3, 1e3  # the sizes of inputs on which a doubtful fault must show again
+ORDINARY = 1, 10, 1e-3, 1e3  # the sizes of inputs on which a doubt is settled
 RANDOM = (
     "the forward gives another result each time. Seed its generator inside it, or draw from "
     "np.random or this package, whose numbers the check can repeat"
@@ -73,11 +75,11 @@ def _judge(subject: Subject, name: str, moving: list[str], quick: bool) -> Verdi
         slopes = slopes_after(0, size)
         return slopes is None or Comparison(slopes).is_broken
 
-    def is_wrong_at(size: float) -> bool:
-        if (slopes := slopes_after(FAR, size)) is None:
-            return True
-        c = Comparison(slopes)
-        return c.is_wrong and not (slopes.is_rough if size == 1 else c.may_be_rounding())
+    def faults_at_ordinary_sizes() -> Iterator[Comparison]:
+        for size in ORDINARY:
+            c = Comparison(slopes) if (slopes := slopes_after(FAR, size)) else None
+            if c and c.is_wrong and not (c.slopes.is_rough if size == 1 else c.may_be_rounding()):
+                yield c
 
     given, far = Slopes(subject, subject.point, name), slopes_after(FAR)
     if quick and passes(given) and passes(far):
@@ -98,9 +100,14 @@ def _judge(subject: Subject, name: str, moving: list[str], quick: bool) -> Verdi
         there = Comparison(near)
     if there.is_wrong and not _repeats(subject, times=20):
         return not_checked(name, RANDOM)
-    doubtful = there.is_wrong and (extreme or there.may_be_rounding())
-    if doubtful and not any(map(is_wrong_at, ORDINARY)):
-        return not_checked(name, ROUNDING)
+    if there.is_wrong:
+        if (extreme or there.may_be_rounding()) and not any(faults_at_ordinary_sizes()):
+            return not_checked(name, ROUNDING)
+    elif there.disputed.any():
+        if fault := next(faults_at_ordinary_sizes(), None):
+            return _wrong(fault, None, " The inputs were scaled to an ordinary size.")
+        if there.slopes.roughness == math.inf:
+            return not_checked(name, UNSURE)
 
     shown = here if here.sure.all() and here.is_wrong == there.is_wrong else there
     moved = (

@@ -8,6 +8,8 @@ from tinygrad_cnn.kernels.fused.convolution.winograd import CHOICES, Algorithm, 
 from tinygrad_cnn.kernels.fused.simd.target import LANES
 from tinygrad_cnn.kernels.geometry import Window
 
+POINT = Window.of(1)
+
 
 class Layer(NamedTuple):
     """A convolution's shapes and settings."""
@@ -26,7 +28,7 @@ class Layer(NamedTuple):
     @property
     def is_pointwise(self) -> bool:
         """Whether each window is just the pixel in its place."""
-        return self.window == Window.of(1)
+        return self.window == POINT
 
     def sides(self, result: Result) -> list[Shape]:
         """The shapes of the side whose windows overlap, and of the other."""
