@@ -5,7 +5,7 @@ import io
 
 import numpy as np
 
-from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.errors import InputError, one_of
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.serialization.files import FilePath, reading
 from tinygrad_cnn.tensors import Tensor
@@ -43,8 +43,7 @@ def decode_image(
     image such as a mask gives its indices, (1, H, W).
     """
     name = mode.upper() if isinstance(mode, str) else mode.name
-    if name not in ImageReadMode.__members__:
-        raise InputError(f"mode must be one of {list(ImageReadMode.__members__)}, not {mode!r}")
+    one_of("mode", name, ImageReadMode.__members__)
     source = io.BytesIO(input.numpy().tobytes()) if isinstance(input, Tensor) else input
     with reading("the image" if isinstance(input, Tensor) else input, CURE):
         image = open_image(source, apply_exif_orientation)

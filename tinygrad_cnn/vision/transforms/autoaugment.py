@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.errors import InputError, within
 from tinygrad_cnn.vision.transforms import colour, draws
 from tinygrad_cnn.vision.transforms import functional as F
 from tinygrad_cnn.vision.transforms.base import Geometric, Params, first_of_one_size
@@ -44,9 +44,8 @@ class _Policy(Geometric):
         if name == "Posterize":
             return name, 8 - round(level / ((bins - 1) / limits[-1]))
         if name == "Solarize":
-            return name, _between(1, 0, level, bins) if self._is_v2 else _between(
-                255, 0, level, bins
-            ) / 255
+            white = 1 if self._is_v2 else 255
+            return name, _between(white, 0, level, bins) / white
         amount = _between(0, limits[SIGNED.index(name)], level, bins)
         is_negative = draws.share() <= 0.5 if self._is_v2 else draws.up_to(1)
         return name, -amount if is_negative else amount
@@ -108,7 +107,7 @@ class RandAugment(_Policy):
 
     def make_params(self, flat_inputs: list[Any]) -> Params:
         """Draw the `changes`, as (name, amount)."""
-        _, height, width = F.get_dimensions(first_of_one_size(self, flat_inputs))
+        height, width = F.get_size(first_of_one_size(self, flat_inputs))
         limits = [0.3, 0.3, 150 / 331 * width, 150 / 331 * height, 30, 0.9, 0.9, 0.9, 0.9, 4]
         return {"changes": [self._draw(limits, self.magnitude) for _ in range(self.num_ops)]}
 
@@ -122,8 +121,7 @@ class TrivialAugmentWide(_Policy):
     fill: Fill = None
 
     def __post_init__(self) -> None:
-        if self.num_magnitude_bins < 2:
-            raise InputError(f"TrivialAugmentWide needs at least 2 bins; got {self.extra_repr()}")
+        within("TrivialAugmentWide's num_magnitude_bins", self.num_magnitude_bins, 2)
 
     def make_params(self, flat_inputs: list[Any]) -> Params:
         """Draw the one entry of `changes`, as (name, amount)."""

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
-from tinygrad_cnn.errors import InputError, refuse_overrides
+from tinygrad_cnn.errors import InputError, refuse_overrides, within
 from tinygrad_cnn.nn import Module
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.vision.pillow import Image
@@ -25,7 +25,6 @@ class Transform(Module):
     """
 
     _transformed_types: ClassVar[Any] = (Tensor, Image.Image)  # Other parts of a sample pass by.
-    _moves_pixels: ClassVar[bool] = False
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -60,7 +59,7 @@ class Transform(Module):
                 f"{type(self).__name__} found no PIL image or tensor in "
                 f"{list(map(describe, parts[:4]))}; for an array, put ToImage() before it"
             )
-        if self._moves_pixels:
+        if isinstance(self, Geometric):
             _check_that_all_move(type(self).__name__, parts, chosen)
         if not self._happens():
             return sample
@@ -106,8 +105,6 @@ def _check_that_all_move(name: str, parts: list[Any], chosen: list[bool]) -> Non
 class Geometric(Transform):
     """A transform that moves pixels, and so applies to masks too."""
 
-    _moves_pixels = True
-
 
 @dataclass(eq=False, repr=False)
 class Sometimes(Transform):
@@ -116,8 +113,7 @@ class Sometimes(Transform):
     p: float = 0.5
 
     def __post_init__(self) -> None:
-        if not 0 <= self.p <= 1:
-            raise InputError(f"{type(self).__name__} needs p from 0 to 1 but got {self.p}")
+        within(f"{type(self).__name__}'s p", self.p, 0, 1)
 
     def _happens(self) -> bool:
         return draws.share() < self.p

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_cnn import tensors as T
-from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.errors import InputError, within
 from tinygrad_cnn.kernels.geometry import pair
 from tinygrad_cnn.nn.arguments import per_axis
 from tinygrad_cnn.tensors import Tensor, devices
@@ -82,11 +82,9 @@ def adjust_saturation(img: Picture, saturation_factor: float) -> Picture:
     _check_factor(img, "saturation", saturation_factor)
     if isinstance(img, Image.Image):
         return ImageEnhance.Color(img).enhance(saturation_factor)
-    return (
-        img
-        if img.shape[-3] == 1
-        else _blend(img, as_float(rgb_to_grayscale(img)), saturation_factor)
-    )
+    if img.shape[-3] == 1:
+        return img
+    return _blend(img, as_float(rgb_to_grayscale(img)), saturation_factor)
 
 
 @changes_values
@@ -106,8 +104,7 @@ def adjust_sharpness(img: Picture, sharpness_factor: float) -> Picture:
 def adjust_hue(img: Picture, hue_factor: float) -> Picture:
     """Turn each colour round the colour wheel, by -0.5 to 0.5 of a turn."""
     white(img)
-    if not -0.5 <= hue_factor <= 0.5:
-        raise InputError(f"hue_factor lies from -0.5 to 0.5, but is {hue_factor}")
+    within("hue_factor", hue_factor, -0.5, 0.5)
     if get_dimensions(img)[0] == 1:
         return img
     if isinstance(img, Image.Image):
@@ -150,11 +147,9 @@ def posterize(img: Picture, bits: int) -> Picture:
         raise InputError(f"posterize keeps 0 to 8 bits, not {bits}")
     if white(img) == 1:
         return (img * 2**bits).floor().clamp(0, 2**bits - 1) / 2**bits
-    return (
-        ImageOps.posterize(img, bits)
-        if isinstance(img, Image.Image)
-        else img & 256 - 2 ** (8 - bits)
-    )
+    if isinstance(img, Image.Image):
+        return ImageOps.posterize(img, bits)
+    return img & (256 - 2 ** (8 - bits))
 
 
 @changes_values

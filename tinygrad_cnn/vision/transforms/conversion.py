@@ -18,22 +18,24 @@ Picture = TypeVar("Picture", Image.Image, Tensor)
 LUMA = (0.2989, 0.587, 0.114)  # How bright red, green and blue look.
 
 
-def get_dimensions(img: Image.Image | Tensor) -> list[int]:
-    """Return [channels, height, width] of a PIL picture or a tensor (..., C, H, W)."""
-    if isinstance(img, Image.Image):
-        width, height = img.size
-        return [len(img.getbands()), height, width]
-    if not isinstance(img, Tensor) or img.ndim < 2:
+def get_size(inpt: Image.Image | Tensor) -> list[int]:
+    """Return [height, width] of a PIL picture or a tensor (..., H, W)."""
+    if isinstance(inpt, Image.Image):
+        width, height = inpt.size
+        return [height, width]
+    if not isinstance(inpt, Tensor) or inpt.ndim < 2:
         raise TypeError(
-            f"This transform takes a PIL image or a tensor (C, H, W) but got {describe(img)}; "
+            f"This transform takes a PIL image or a tensor (C, H, W) but got {describe(inpt)}; "
             "put ToTensor() or ToPILImage() before it"
         )
-    return [1, *img.array.shape][-3:]
+    return list(inpt.array.shape[-2:])
 
 
-def get_size(inpt: Image.Image | Tensor) -> list[int]:
-    """Return [height, width]."""
-    return get_dimensions(inpt)[1:]
+def get_dimensions(img: Image.Image | Tensor) -> list[int]:
+    """Return [channels, height, width] of a PIL picture or a tensor (..., C, H, W)."""
+    height, width = get_size(img)
+    channels = len(img.getbands()) if isinstance(img, Image.Image) else (1, *img.array.shape)[-3]
+    return [channels, height, width]
 
 
 def describe(value: Any) -> str:
@@ -79,7 +81,7 @@ def to_pil_image(pic: Any, mode: str | None = None) -> Image.Image:
         raise TypeError(f"ToPILImage takes a tensor or an array but got {describe(pic)}")
     pixels = devices.on_host(pic.array) if is_tensor else pic
     pixels = pixels.transpose(1, 2, 0) if is_tensor and pixels.ndim == 3 else pixels
-    if pixels.ndim not in (2, 3) or np.atleast_3d(pixels).shape[2] > 4:
+    if pixels.ndim not in (2, 3) or pixels.shape[2:] > (4,):
         raise InputError(
             "ToPILImage takes one image of up to 4 channels, a tensor (C, H, W) or an array "
             f"(H, W, C), but got {describe(pic)}"

@@ -16,7 +16,7 @@ LEVELS = 2**24  # A float32 has 24 binary digits.
 
 def share() -> float:
     """Draw what `torch.rand(1)` would."""
-    return up_to(LEVELS - 1) / LEVELS
+    return default_generator.word() % LEVELS / LEVELS
 
 
 def uniform(low: float, high: float) -> float:
@@ -48,9 +48,9 @@ def _gamma(alpha: float) -> float:
     while True:
         normal = default_generator.normal(1, np.float64).item()
         cube = (1 + normal / math.sqrt(9 * middle)) ** 3
-        if cube > 0 and math.log(above_zero()) < normal**2 / 2 + middle * (
-            1 - cube + math.log(cube)
-        ):
+        if cube <= 0:
+            continue
+        if math.log(above_zero()) < normal**2 / 2 + middle * (1 - cube + math.log(cube)):
             return middle * cube
 
 

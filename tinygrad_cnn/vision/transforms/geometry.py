@@ -5,12 +5,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.errors import InputError, one_of
 from tinygrad_cnn.kernels.geometry import pair
 from tinygrad_cnn.ops import shapes
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.vision.pillow import Image
-from tinygrad_cnn.vision.transforms.conversion import Picture, describe, get_dimensions
+from tinygrad_cnn.vision.transforms.conversion import Picture, describe, get_dimensions, get_size
 from tinygrad_cnn.vision.tv_tensors import moves_pixels
 
 Lengths: TypeAlias = int | Sequence[int]
@@ -21,8 +21,9 @@ PADDING_MODES = ("constant", "edge", "reflect", "symmetric")
 
 def height_and_width(size: Lengths) -> tuple[int, int]:
     """Read a size given as n, (n,) or (height, width)."""
-    match size:
-        case (int(height), int(width)) if min(height, width) > 0:  # as on every call of a transform
+    sides = (size, size) if type(size) is int else size
+    match sides:  # The usual forms skip `pair`, for a transform asks on every call.
+        case height, width if type(height) is type(width) is int and height > 0 and width > 0:
             return height, width
     return pair("size", size, least=1)
 
@@ -54,7 +55,9 @@ def fill_for(img: Image.Image | Tensor, fill: Fill) -> Any:
                 'A mask can have its own: fill={tv_tensors.Mask: 255, "others": (0, 0, 0)}'
             )
         return levels.reshape(-1, 1, 1) if levels.numel() > 1 else levels
-    values = fill if isinstance(fill, Sequence) else [fill or 0]
+    if not fill:
+        return 0
+    values = fill if isinstance(fill, Sequence) else [fill]
     if len(values) == 1:
         values = [*values] * len(img.getbands())
     colour = tuple(values if img.mode == "F" else map(int, values))
@@ -64,7 +67,7 @@ def fill_for(img: Image.Image | Tensor, fill: Fill) -> Any:
 @moves_pixels
 def crop(img: Picture, top: int, left: int, height: int, width: int, fill: Fill = 0) -> Picture:
     """Cut out a box. Any part of it that lies outside the image is `fill`."""
-    (_, old_height, old_width), fill = get_dimensions(img), for_kind(img, fill)
+    (old_height, old_width), fill = get_size(img), for_kind(img, fill)
     inside = 0 <= top <= old_height - height and 0 <= left <= old_width - width
     if isinstance(img, Image.Image):
         box = img.crop((left, top, left + width, top + height))
@@ -92,10 +95,13 @@ def crop(img: Picture, top: int, left: int, height: int, width: int, fill: Fill 
 
 def center_crop(img: Picture, output_size: Lengths) -> Picture:
     """Cut out the middle. An image that is too small is padded with zeros."""
-    size = height_and_width(output_size)
-    margins = [(old - new) / 2 for old, new in zip(get_dimensions(img)[1:], size, strict=True)]
-    top, left = (round(margin) if margin > 0 else int(margin) for margin in margins)
-    return crop(img, top, left, *size)
+    (height, width), (old_height, old_width) = height_and_width(output_size), get_size(img)
+    return crop(img, _half(old_height - height), _half(old_width - width), height, width)
+
+
+def _half(spare: int) -> int:
+    """As torchvision rounds it: to an even number when it crops, and towards 0 when it pads."""
+    return round(spare / 2) if spare > 0 else int(spare / 2)
 
 
 @moves_pixels
@@ -104,10 +110,9 @@ def pad(img: Picture, padding: Lengths, fill: Fill = 0, padding_mode: str = "con
 
     Four widths are in the order left, top, right, bottom.
     """
-    if padding_mode not in PADDING_MODES:
-        raise InputError(f"Pad takes a padding_mode from {PADDING_MODES} but got {padding_mode!r}")
+    one_of("Pad's padding_mode", padding_mode, PADDING_MODES)
     left, top, right, bottom = four_sides(padding)
-    _, height, width = get_dimensions(img)
+    height, width = get_size(img)
     if padding_mode == "constant":
         return crop(img, -top, -left, top + height + bottom, left + width + right, fill)
     rows = _source_positions(height, top, bottom, padding_mode)
@@ -128,7 +133,7 @@ def _source_positions(length: int, before: int, after: int, mode: Any) -> np.nda
 @moves_pixels
 def hflip(img: Picture) -> Picture:
     """Mirror left to right."""
-    get_dimensions(img)
+    get_size(img)
     if isinstance(img, Image.Image):
         return img.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
     return img.flip(-1)
@@ -137,7 +142,7 @@ def hflip(img: Picture) -> Picture:
 @moves_pixels
 def vflip(img: Picture) -> Picture:
     """Mirror top to bottom."""
-    get_dimensions(img)
+    get_size(img)
     if isinstance(img, Image.Image):
         return img.transpose(Image.Transpose.FLIP_TOP_BOTTOM)
     return img.flip(-2)

@@ -1,11 +1,10 @@
 """Transforms that move an image's pixels at random. A mask moves with them."""
 
 import math
-from collections.abc import Iterator, Sequence
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
-
-import numpy as np
 
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.vision.transforms import functional as F
@@ -24,6 +23,8 @@ Box: TypeAlias = tuple[int, int, int, int]
 
 BOX = ("top", "left", "height", "width")
 BOX_ATTEMPTS = 10
+
+box_in: Callable[[Params], Box] = operator.itemgetter(*BOX)
 
 
 def random_sides(
@@ -54,18 +55,18 @@ class RandomVerticalFlip(Sometimes, Geometric):
 
 def _spare(img: Any, size: Lengths, padding: Sequence[int] = (0, 0, 0, 0)) -> tuple[int, int]:
     """Return how many more rows and columns than `size` the padded image has."""
-    (_, height, width), (rows, columns) = F.get_dimensions(img), height_and_width(size)
+    (height, width), (rows, columns) = F.get_size(img), height_and_width(size)
     left, top, right, bottom = padding
     return top + height + bottom - rows, left + width + right - columns
 
 
-def _corner(rows: int, columns: int, always_draw: bool) -> tuple[int, ...]:
+def _corner(rows: int, columns: int, always_draw: bool) -> list[int]:
     if min(rows, columns) < 0:
         raise InputError(
             f"RandomCrop's size is {-min(rows, columns)} pixel(s) larger than the image; "
             "resize the image, or pass pad_if_needed=True"
         )
-    return tuple(up_to(spare) if spare or always_draw else 0 for spare in (rows, columns))
+    return [up_to(spare) if spare or always_draw else 0 for spare in (rows, columns)]
 
 
 @dataclass(eq=False, repr=False)
@@ -115,7 +116,7 @@ class RandomCrop(Geometric):
         """Pad, then cut out the box."""
         if params["needs_pad"]:
             inpt = F.pad(inpt, params["padding"], self.fill, self.padding_mode)
-        return F.crop(inpt, *(params[key] for key in BOX)) if params["needs_crop"] else inpt
+        return F.crop(inpt, *box_in(params)) if params["needs_crop"] else inpt
 
 
 class RandomCropV2(RandomCrop):
@@ -144,7 +145,7 @@ class RandomResizedCrop(Geometric):
     @staticmethod
     def get_params(img: Any, scale: Sequence[float], ratio: Sequence[float]) -> Box:
         """Draw (top, left, height, width) of a box. If none fits, take the middle."""
-        (_, height, width), (narrowest, widest) = F.get_dimensions(img), span("ratio", ratio)
+        (height, width), (narrowest, widest) = F.get_size(img), span("ratio", ratio)
         for columns, rows in random_sides(height * width, scale, ratio):
             if 0 < rows <= height and 0 < columns <= width:
                 return up_to(height - rows), up_to(width - columns), rows, columns
@@ -158,8 +159,7 @@ class RandomResizedCrop(Geometric):
 
     def transform(self, inpt: Any, params: Params) -> Any:
         """Cut out the box and scale it."""
-        box = F.crop(inpt, *(params[key] for key in BOX))
-        return F.resize(box, self.size, self.interpolation, antialias=self.antialias)
+        return F.resized_crop(inpt, *box_in(params), self.size, self.interpolation, self.antialias)
 
 
 @dataclass(eq=False, repr=False)
@@ -220,7 +220,7 @@ class RandomAffine(Geometric):
     ) -> tuple[float, tuple[int, ...], float, tuple[float, float]]:
         """Draw (angle, move, scale, shear) for an image whose `img_size` is (width, height)."""
         angle = uniform(*span("degrees", degrees))
-        reaches = [] if translate is None else np.multiply(translate, img_size)
+        reaches: Any = [] if translate is None else map(operator.mul, translate, img_size)
         move = tuple(round(uniform(-reach, reach)) for reach in reaches) or (0, 0)
         scale = 1.0 if scale_ranges is None else uniform(*span("scale", scale_ranges))
         along_x = uniform(*span("shear", shears[:2])) if shears else 0.0

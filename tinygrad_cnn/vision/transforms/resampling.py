@@ -7,22 +7,20 @@ so a NaN or an infinity does not spread. A mask always takes the nearest pixel.
 
 import enum
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from tinygrad_cnn import tensors as T
-from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.errors import InputError, positive
 from tinygrad_cnn.nn.functional import interpolate
 from tinygrad_cnn.ops.indexing import gather
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.vision.pillow import Image
+from tinygrad_cnn.vision.transforms.conversion import Picture, as_float, get_size, rounded_like
 
 # isort: off
-from tinygrad_cnn.vision.transforms.conversion import (
-    Picture, as_float, get_dimensions, rounded_like,
-)  # fmt: skip
 from tinygrad_cnn.vision.transforms.geometry import (
     Fill, Lengths, crop, fill_for, for_kind, height_and_width,
 )  # fmt: skip
@@ -45,12 +43,13 @@ Interpolation: TypeAlias = InterpolationMode | str | int  # An int is one of PIL
 NEAREST, BILINEAR = InterpolationMode.NEAREST, InterpolationMode.BILINEAR
 BICUBIC, NEAREST_EXACT = InterpolationMode.BICUBIC, InterpolationMode.NEAREST_EXACT
 PICTURES_ONLY = "works on PIL images only; put this transform before ToTensor()"
-PIL_FILTERS = ["nearest", "lanczos", "bilinear", "bicubic", "box", "hamming"]  # By PIL's number.
+PIL_NAMES = ("nearest", "lanczos", "bilinear", "bicubic", "box", "hamming")  # By PIL's number.
+PIL_FILTERS = [InterpolationMode(name) for name in PIL_NAMES]
 
 
 def _mode(img: Any, interpolation: Interpolation, *for_tensors: Any) -> InterpolationMode:
     if not isinstance(interpolation, InterpolationMode):
-        name = dict(enumerate(PIL_FILTERS)).get(interpolation, interpolation)  # type: ignore[arg-type]
+        name = dict(enumerate(PIL_NAMES)).get(interpolation, interpolation)  # type: ignore[arg-type]
         if name not in [mode.value for mode in InterpolationMode]:
             raise InputError(f"interpolation must be an InterpolationMode but is {interpolation!r}")
         interpolation = InterpolationMode(name)
@@ -64,24 +63,23 @@ def _mode(img: Any, interpolation: Interpolation, *for_tensors: Any) -> Interpol
     return interpolation
 
 
-def _with_pil(img: Image.Image, call: Any, mode: InterpolationMode, **options: Any) -> Any:
-    """Return `call(img, …)`. PIL mixes 16-bit pixels wrongly, so they go through 32 bits."""
+def _with_pil(img: Image.Image, call: Callable[[Any], Any]) -> Any:
+    """Return `call(img)`. PIL mixes 16-bit pixels wrongly, so they go through 32 bits."""
     if not img.mode.startswith("I;16"):
-        return call(img, resample=PIL_FILTERS.index(mode.value), **options)
+        return call(img)
     pixels = np.asarray(img)
-    wide = _with_pil(Image.fromarray(pixels.astype(np.int32)), call, mode, **options)
+    wide = call(Image.fromarray(pixels.astype(np.int32)))
     return Image.fromarray(np.clip(wide, 0, 2**16 - 1).astype(pixels.dtype))
 
 
 def resized_shape(height: int, width: int, size: Lengths, max_size: int | None) -> tuple[int, int]:
     """One number sets the shorter side and keeps the proportions; `max_size` caps the longer."""
-    short = height_and_width(size)[0]
-    is_pair = isinstance(size, Sequence) and len(size) == 2
-    if max_size is not None and (is_pair or max_size <= short):
+    sides, is_pair = height_and_width(size), isinstance(size, Sequence) and len(size) == 2
+    if max_size is not None and (is_pair or max_size <= sides[0]):
         raise InputError(f"Resize needs one size below max_size={max_size} but got size={size}")
     if is_pair:
-        return height_and_width(size)
-    long = int(short * max(height, width) / min(height, width))
+        return sides
+    short, long = sides[0], int(sides[0] * max(height, width) / min(height, width))
     if max_size is not None and long > max_size:
         short, long = int(max_size * short / long), max_size
     return (long, short) if width <= height else (short, long)
@@ -96,11 +94,11 @@ def resize(
     antialias: bool | None = True,
 ) -> Picture:
     """Scale to `size`. With `antialias`, which PIL always has, shrinking averages all pixels."""
-    _, old_height, old_width = get_dimensions(img)
+    old_height, old_width = get_size(img)
     height, width = resized_shape(old_height, old_width, size, max_size)
     mode = _mode(img, interpolation, NEAREST, NEAREST_EXACT, BILINEAR, BICUBIC)
     if isinstance(img, Image.Image):
-        return _with_pil(img, Image.Image.resize, mode, size=(width, height))
+        return _with_pil(img, lambda pic: pic.resize((width, height), PIL_FILTERS.index(mode)))
     if mode in (NEAREST, NEAREST_EXACT) or (height, width) == (old_height, old_width):
         rows, columns = _nearest(old_height, height, mode), _nearest(old_width, width, mode)
         return _gathered(img, rows[:, None], columns)
@@ -139,17 +137,16 @@ def rotate(
     fill: Fill = None,
 ) -> Picture:
     """Turn anticlockwise by `angle` degrees. With `expand`, the image grows to lose no corner."""
+    height, width = get_size(img)
+    pivot = center or (width / 2, height / 2)
     if isinstance(img, Image.Image):
-        pivot = tuple(center or (img.width / 2, img.height / 2))
         mode = _mode(img, interpolation)
         if angle % 90 == 0 and _only_moves(_inverse_affine(-angle, (0, 0), 1, (0, 0), pivot)):
             mode = NEAREST
         options = {"expand": expand, "center": center, "fillcolor": fill_for(img, fill)}
-        return _with_pil(img, Image.Image.rotate, mode, angle=angle, **options)
+        return _with_pil(img, lambda pic: pic.rotate(angle, PIL_FILTERS.index(mode), **options))
     if not expand:
         return affine(img, -angle, (0, 0), 1, 0, interpolation, fill, center)
-    _, height, width = get_dimensions(img)
-    pivot = center or (width / 2, height / 2)
     a, b, c, d, e, f = _inverse_affine(-angle, (0, 0), 1, (0, 0), pivot)
     # PIL's size, so that a mask still fits its picture.
     corners = [(x, y) for x in (0, width) for y in (0, height)]
@@ -174,9 +171,8 @@ def affine(
     center: Sequence[float] | None = None,
 ) -> Picture:
     """Shear, turn clockwise and scale about `center`, then move by `translate` (x, y) pixels."""
-    if scale <= 0:
-        raise InputError(f"affine needs a positive scale but got {scale}")
-    _, height, width = get_dimensions(img)
+    positive("affine's scale", scale)
+    height, width = get_size(img)
     slants = (shear[0], shear[-1]) if isinstance(shear, Sequence) else (shear, 0)
     matrix = _inverse_affine(angle, translate, scale, slants, center or (width / 2, height / 2))
     return _warp(img, matrix, (height, width), interpolation, fill)
@@ -187,10 +183,10 @@ def _warp(
 ) -> Picture:
     """Make an image of `size`, in which `matrix` takes each position to its old one."""
     mode, fill = _mode(img, interpolation, NEAREST, BILINEAR), for_kind(img, fill)
-    mode = NEAREST if _only_moves(matrix) else mode
+    mode = NEAREST if mode is NEAREST or _only_moves(matrix) else mode
     if isinstance(img, Image.Image):
-        warp = {"size": size[::-1], "method": Image.Transform.AFFINE, "data": matrix}
-        return _with_pil(img, Image.Image.transform, mode, fillcolor=fill_for(img, fill), **warp)
+        warp = size[::-1], Image.Transform.AFFINE, matrix, PIL_FILTERS.index(mode)
+        return _with_pil(img, lambda pic: pic.transform(*warp, fillcolor=fill_for(img, fill)))
 
     # Where each new pixel's centre comes from, in units where the old pixels' centres are whole.
     rows, columns = (axis + 0.5 for axis in np.indices(size, sparse=True))
@@ -255,7 +251,7 @@ def _inverse_affine(
 ) -> list[float]:
     """Return the two rows of the matrix that takes a new position (x, y, 1) to its old one."""
     cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
-    slant_x, slant_y = (math.tan(math.radians(degrees)) for degrees in shear)
+    slant_x, slant_y = map(math.tan, map(math.radians, shear))
     # [[a, b], [c, d]] is rotation @ shear along y @ shear along x. Its determinant is 1.
     a, c = cos + sin * slant_y, sin - cos * slant_y
     b, d = -sin - a * slant_x, cos - c * slant_x
