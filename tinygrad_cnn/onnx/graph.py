@@ -30,17 +30,14 @@ class Graph:
         self.names = {value: value.name for value in inputs}
         self.result = inputs[0]  # of the step that is being translated
 
-    def add(self, kind: str, *inputs: Any, **attributes: Any) -> str:
-        """Add a node, and return its output's name. See `name` for what an input may be."""
-        names = [self.name(value) for value in inputs]
-        self.nodes.append(Node(kind, names, f"/{kind}_{len(self.nodes)}", attributes))
-        return self.nodes[-1].output
+    def add(self, kind: str, *inputs: Any, second: bool = False, **attributes: Any) -> str:
+        """Add a node, and return its output's name. See `name` for what an input may be.
 
-    def positions(self, kind: str, *inputs: Any, **attributes: Any) -> str:
-        """Add a node that gives values and their positions, and return the positions' name."""
-        name = self.add(kind, *inputs, **attributes)
-        self.nodes[-1] = self.nodes[-1]._replace(second=True)
-        return name
+        With `second`, that is the second output, such as the positions of the values in the first.
+        """
+        names = [self.name(value) for value in inputs]
+        self.nodes.append(Node(kind, names, f"/{kind}_{len(self.nodes)}", attributes, second))
+        return self.nodes[-1].output
 
     def along(self, kind: str, x: Any, axes: Sequence[int], **attributes: Any) -> str:
         """Add a reduction or an Unsqueeze, whose axes became an input in opset 13 or 18."""

@@ -6,6 +6,7 @@ that may hold the batch size goes into an input, never an attribute: see `mergin
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,6 @@ from tinygrad_cnn.onnx.graph import Graph
 from tinygrad_cnn.onnx.recording import Value
 from tinygrad_cnn.ops.indexing import ARRAY, Pattern
 
-Translation = Callable[..., str]
 END = 2**63 - 1  # a slice's stop that lies past any axis
 
 
@@ -27,62 +27,49 @@ class Lacking(Exception):
     """An op was used in a way that has no translation."""
 
 
-def _elementwise(kind: str) -> Translation:
-    def translate(g: Graph, *args: Any) -> str:
-        on_masks = {"Mul": "And", "Add": "Or"} if g.result.dtype == bool else {}
-        return g.add(on_masks.get(kind, kind), *(g.cast(arg, g.result.dtype) for arg in args))
-
-    return translate
+def _elementwise(kind: str, g: Graph, *args: Any) -> str:
+    on_masks = {"Mul": "And", "Add": "Or"} if g.result.dtype == bool else {}
+    return g.add(on_masks.get(kind, kind), *(g.cast(arg, g.result.dtype) for arg in args))
 
 
-def _comparison(kind: str) -> Translation:
-    def translate(g: Graph, *args: Any) -> str:
-        dtype = np.result_type(*(getattr(arg, "dtype", arg) for arg in args))
-        return g.add(kind, *(g.cast(arg, dtype) for arg in args))
-
-    return translate
+def _comparison(kind: str, g: Graph, *args: Any) -> str:
+    dtype = np.result_type(*(getattr(arg, "dtype", arg) for arg in args))
+    return g.add(kind, *(g.cast(arg, dtype) for arg in args))
 
 
-def _logical(kind: str) -> Translation:
-    def translate(g: Graph, *args: Any) -> str:
-        if g.result.dtype != bool:
-            raise Lacking("on integers")
-        return g.add(kind, *args)
-
-    return translate
+def _logical(kind: str, g: Graph, *args: Any) -> str:
+    if g.result.dtype != bool:
+        raise Lacking("on integers")
+    return g.add(kind, *args)
 
 
-def _reduction(kind: str) -> Translation:
-    def translate(g: Graph, x: Value, axes: tuple[int, ...], keepdim: bool) -> str:
-        x = g.cast(x, g.result.dtype)
-        if not axes:  # ONNX would read that as all axes
-            return g.name(x)
-        return g.along(kind, x, axes, keepdims=keepdim)
-
-    return translate
+def _reduction(kind: str, g: Graph, x: Value, axes: tuple[int, ...], keepdim: bool) -> str:
+    x = g.cast(x, g.result.dtype)
+    if not axes:  # ONNX would read that as all axes
+        return g.name(x)
+    return g.along(kind, x, axes, keepdims=keepdim)
 
 
-def _softmax(kind: str) -> Translation:
-    def translate(g: Graph, x: Value, axes: tuple[int, ...]) -> str:
-        if len(axes) != 1:
-            raise Lacking(f"over {len(axes)} axes")
-        *_, last = order = list(range(len(x.shape)))
-        if axes[0] == last:
-            return g.add(kind, x, axis=last)
-        # Before opset 13, any other axis would take those after it along.
-        order[axes[0]], order[last] = last, axes[0]
-        moved = g.add("Transpose", x, perm=order)
-        return g.add("Transpose", g.add(kind, moved, axis=last), perm=order)
+def _truth(kind: str, g: Graph, x: Value, axes: tuple[int, ...], keepdim: bool) -> str:
+    ones = g.add("Cast", g.cast(x, bool), to=np.dtype(np.int32))
+    found = g.along(kind, ones, axes, keepdims=keepdim) if axes else ones
+    return g.add("Cast", found, to=np.dtype(bool))
 
-    return translate
+
+def _softmax(kind: str, g: Graph, x: Value, axes: tuple[int, ...]) -> str:
+    if len(axes) != 1:
+        raise Lacking(f"over {len(axes)} axes")
+    *_, last = order = list(range(len(x.shape)))
+    if axes[0] == last:
+        return g.add(kind, x, axis=last)
+    # Before opset 13, any other axis would take those after it along.
+    order[axes[0]], order[last] = last, axes[0]
+    moved = g.add("Transpose", x, perm=order)
+    return g.add("Transpose", g.add(kind, moved, axis=last), perm=order)
 
 
 def _argtop(g: Graph, x: Value, axis: int, k: int, largest: bool) -> str:
-    return g.positions("TopK", x, [k], axis=axis, largest=largest)
-
-
-def _same(g: Graph, x: Value) -> str:
-    return g.name(x)
+    return g.add("TopK", x, [k], second=True, axis=axis, largest=largest)
 
 
 def _floor_divide(g: Graph, a: Any, b: Any) -> str:
@@ -107,15 +94,6 @@ def _atan2(g: Graph, y: Any, x: Any) -> str:
     slope = g.add("Where", at_origin, 0, g.add("Div", y, x))
     turn = g.add("Where", left, g.add("Where", below, -math.pi, math.pi), 0)
     return g.add("Add", g.add("Atan", slope), turn)
-
-
-def _truth(kind: str) -> Translation:
-    def translate(g: Graph, x: Value, axes: tuple[int, ...], keepdim: bool) -> str:
-        ones = g.add("Cast", g.cast(x, bool), to=np.dtype(np.int32))
-        found = g.along(kind, ones, axes, keepdims=keepdim) if axes else ones
-        return g.add("Cast", found, to=np.dtype(bool))
-
-    return translate
 
 
 def _clamp(g: Graph, x: Value, low: float, high: float) -> str:
@@ -168,7 +146,7 @@ def _max_pool2d(g: Graph, x: Value, window: Window) -> str:
 def _max_indices(g: Graph, x: Value, window: Window) -> str:
     """ONNX counts through the whole padded batch, and we count through one image."""
     padded, (height, width) = _padded(g, x, window), window.padded_size(*x.shape[2:])
-    found = g.positions("MaxPool", padded, dilations=window.dilation, **_sliding(window))
+    found = g.add("MaxPool", padded, second=True, dilations=window.dilation, **_sliding(window))
     row = g.add("Sub", g.add("Mod", g.add("Div", found, width), height), window.padding[0])
     column = g.add("Sub", g.add("Mod", found, width), window.padding[1])
     return g.add("Add", g.add("Mul", row, x.shape[3]), column)
@@ -331,11 +309,12 @@ def _put(g: Graph, x: Value, value: Any, pattern: Pattern, *arrays: Value) -> st
 
 _SAME_NAME = """abs acos add asin atan ceil cos cosh div erf exp floor log mul neg pow relu sigmoid
 sign sin sinh softplus sqrt sub tan tanh"""
+_REDUCTIONS = ("sum", "mean", "max", "min", "prod")
 
-TABLE: dict[str, Translation] = {
-    **{name: _elementwise(name.capitalize()) for name in _SAME_NAME.split()},
-    "maximum": _elementwise("Max"),
-    "minimum": _elementwise("Min"),
+TABLE: dict[str, Callable[..., str]] = {
+    **{name: partial(_elementwise, name.capitalize()) for name in _SAME_NAME.split()},
+    "maximum": partial(_elementwise, "Max"),
+    "minimum": partial(_elementwise, "Min"),
     "power": lambda g, x, n: g.add("Mul", x, x) if n == 2 else TABLE["pow"](g, x, n),
     "root": lambda g, x, n: g.add("Sqrt", x) if n == 2 else g.add("Pow", x, 1 / n),
     "rsqrt": lambda g, x: g.add("Reciprocal", g.add("Sqrt", x)),
@@ -352,12 +331,15 @@ TABLE: dict[str, Translation] = {
     "remainder": lambda g, a, b: g.add("Sub", a, g.add("Mul", _floor_divide(g, a, b), b)),
     "clamp": _clamp,
     "where": lambda g, mask, *ab: g.add("Where", mask, *(g.cast(x, g.result.dtype) for x in ab)),
-    "eq": _comparison("Equal"),
+    "eq": partial(_comparison, "Equal"),
     "ne": lambda g, a, b: g.add("Not", TABLE["eq"](g, a, b)),
-    "lt": _comparison("Less"),
+    "lt": partial(_comparison, "Less"),
     "le": lambda g, a, b: g.add("Or", TABLE["lt"](g, a, b), TABLE["eq"](g, a, b)),  # for opset 11
     "isfinite": lambda g, x: g.add("Equal", g.add("Sub", x, x), np.zeros((), x.dtype)),
-    **{f"bitwise_{name}": _logical(name.capitalize()) for name in ("and", "or", "xor", "not")},
+    **{
+        f"bitwise_{name}": partial(_logical, name.capitalize())
+        for name in ("and", "or", "xor", "not")
+    },
     # Activations
     "leaky_relu": lambda g, x, leak: g.add("LeakyRelu", x, alpha=float(leak)),
     "elu": lambda g, x, alpha: g.add("Elu", x, alpha=float(alpha)),
@@ -366,8 +348,8 @@ TABLE: dict[str, Translation] = {
     "hardtanh": _clamp,
     "hardsigmoid": _hardsigmoid,
     "hardswish": lambda g, x: g.add("Mul", x, _hardsigmoid(g, x)),
-    "softmax": _softmax("Softmax"),
-    "log_softmax": _softmax("LogSoftmax"),
+    "softmax": partial(_softmax, "Softmax"),
+    "log_softmax": partial(_softmax, "LogSoftmax"),
     # Layers
     "conv2d": _conv2d,
     "conv2d_input_grad": _conv_transpose,
@@ -380,20 +362,19 @@ TABLE: dict[str, Translation] = {
     "instance_norm": _instance_norm,
     "resample": _resample,
     "linear": lambda g, x, w, bias: g.add("Gemm", x, w, *([bias] if bias else []), transB=1),
-    "matmul": _elementwise("MatMul"),
+    "matmul": partial(_elementwise, "MatMul"),
     # Reductions
-    **{name: _reduction(f"Reduce{name.capitalize()}") for name in ("sum", "mean", "max", "min")},
-    "prod": _reduction("ReduceProd"),
-    "any": _truth("ReduceMax"),
-    "all": _truth("ReduceMin"),
-    "logsumexp": _reduction("ReduceLogSumExp"),
+    **{name: partial(_reduction, f"Reduce{name.capitalize()}") for name in _REDUCTIONS},
+    "any": partial(_truth, "ReduceMax"),
+    "all": partial(_truth, "ReduceMin"),
+    "logsumexp": partial(_reduction, "ReduceLogSumExp"),
     "cumsum": lambda g, x, axis: g.add("CumSum", x, np.array(axis, np.int64)),
     "argmax": lambda g, x, axis, keepdim: g.add("ArgMax", x, axis=axis, keepdims=keepdim),
     "argmin": lambda g, x, axis, keepdim: g.add("ArgMin", x, axis=axis, keepdims=keepdim),
     "argtop": _argtop,
     "argsort": lambda g, x, axis, down: _argtop(g, x, axis, x.shape[axis], down),
     # Moving elements
-    **dict.fromkeys(["clone", "contiguous", "to_cpu", "to_gpu"], _same),
+    **dict.fromkeys(["clone", "contiguous", "to_cpu", "to_gpu"], Graph.name),
     "cast": lambda g, x, dtype: g.name(g.cast(x, dtype)),
     "reshape": lambda g, x, shape: g.add("Reshape", x, g.result.shape),
     "expand": lambda g, x, shape: g.add("Expand", x, shape),

@@ -40,6 +40,9 @@ def encode(graph: Graph, shapes: dict[str, list[Any]]) -> bytes:
     def declared(name: str, dtype: Any, shape: Any) -> Any:
         return helper.make_tensor_value_info(name, element_type(dtype), shape)
 
+    def stored(name: str) -> Any:
+        return onnx.numpy_helper.from_array(graph.constants[name], name)
+
     inputs, outputs = (
         [declared(value.name, value.dtype, shapes[value.name]) for value in values]
         for values in (graph.inputs, graph.outputs)
@@ -47,11 +50,7 @@ def encode(graph: Graph, shapes: dict[str, list[Any]]) -> bytes:
     # The weights pass for inputs until the end, because the check copies the model.
     weights = {name: array for name, array in graph.constants.items() if array.size > 64}
     stand_ins = [declared(name, array.dtype, array.shape) for name, array in weights.items()]
-    small = [
-        onnx.numpy_helper.from_array(array, name)
-        for name, array in graph.constants.items()
-        if name not in weights
-    ]
+    small = [stored(name) for name in graph.constants if name not in weights]
     nodes = [node(step) for step in graph.nodes]
     body = helper.make_graph(nodes, "model", inputs + stand_ins, outputs, small)
     opsets = [helper.make_opsetid("", opset)]
@@ -65,6 +64,5 @@ def encode(graph: Graph, shapes: dict[str, list[Any]]) -> bytes:
         raise InputError(f"onnx.export: opset {opset} cannot hold this model: {why}{cure}") from why
 
     del model.graph.input[len(inputs) :]
-    for name, array in weights.items():
-        model.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
+    model.graph.initializer.extend(map(stored, weights))
     return model.SerializeToString()
