@@ -95,8 +95,7 @@ class DenseNet(nn.Module):
 class DenseNet121_Weights(WeightsEnum):
     """The weights of `densenet121`."""
 
-    IMAGENET1K_V1 = Weights("densenet121-a639ec97.pth", 74.434, 91.972)
-    DEFAULT = IMAGENET1K_V1
+    IMAGENET1K_V1 = DEFAULT = Weights("densenet121-a639ec97.pth", 74.434, 91.972)
 
 
 def densenet121(weights: Choice = None, **options: Any) -> DenseNet:

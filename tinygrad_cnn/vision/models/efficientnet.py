@@ -21,6 +21,7 @@ STAGES = [
 ]  # fmt: skip
 
 _unit = partial(Conv2dNormActivation, activation=nn.SiLU)
+_bicubic = partial(Weights, interpolation="bicubic")
 
 
 class SqueezeExcitation(nn.Module):
@@ -122,34 +123,24 @@ class EfficientNet(nn.Module):
 class EfficientNet_B0_Weights(WeightsEnum):
     """The weights of `efficientnet_b0`."""
 
-    IMAGENET1K_V1 = Weights(
-        "efficientnet_b0_rwightman-7f5810bc.pth", 77.692, 93.532, interpolation="bicubic"
-    )
-    DEFAULT = IMAGENET1K_V1
+    IMAGENET1K_V1 = DEFAULT = _bicubic("efficientnet_b0_rwightman-7f5810bc.pth", 77.692, 93.532)
 
 
 class EfficientNet_B1_Weights(WeightsEnum):
     """The weights of `efficientnet_b1`."""
 
-    IMAGENET1K_V1 = Weights(
-        "efficientnet_b1_rwightman-bac287d4.pth", 78.642, 94.186, crop=240, interpolation="bicubic"
+    IMAGENET1K_V1 = _bicubic("efficientnet_b1_rwightman-bac287d4.pth", 78.642, 94.186, crop=240)
+    IMAGENET1K_V2 = DEFAULT = Weights(
+        "efficientnet_b1-c27df63c.pth", 79.838, 94.934, resize=255, crop=240
     )
-    IMAGENET1K_V2 = Weights("efficientnet_b1-c27df63c.pth", 79.838, 94.934, resize=255, crop=240)
-    DEFAULT = IMAGENET1K_V2
 
 
 class EfficientNet_B2_Weights(WeightsEnum):
     """The weights of `efficientnet_b2`."""
 
-    IMAGENET1K_V1 = Weights(
-        "efficientnet_b2_rwightman-c35c1473.pth",
-        80.608,
-        95.31,
-        resize=288,
-        crop=288,
-        interpolation="bicubic",
+    IMAGENET1K_V1 = DEFAULT = _bicubic(
+        "efficientnet_b2_rwightman-c35c1473.pth", 80.608, 95.31, resize=288, crop=288
     )
-    DEFAULT = IMAGENET1K_V1
 
 
 def efficientnet_b0(weights: Choice = None, **options: Any) -> EfficientNet:

@@ -73,8 +73,7 @@ class MobileNet_V2_Weights(WeightsEnum):
     """The weights of `mobilenet_v2`."""
 
     IMAGENET1K_V1 = Weights("mobilenet_v2-b0353104.pth", 71.878, 90.286)
-    IMAGENET1K_V2 = Weights("mobilenet_v2-7ebf99e0.pth", 72.154, 90.822, resize=232)
-    DEFAULT = IMAGENET1K_V2
+    IMAGENET1K_V2 = DEFAULT = Weights("mobilenet_v2-7ebf99e0.pth", 72.154, 90.822, resize=232)
 
 
 def mobilenet_v2(weights: Choice = None, **options: Any) -> MobileNetV2:

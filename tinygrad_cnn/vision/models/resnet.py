@@ -142,39 +142,34 @@ class ResNet(nn.Module):
 class ResNet18_Weights(WeightsEnum):
     """The weights of `resnet18`."""
 
-    IMAGENET1K_V1 = Weights("resnet18-f37072fd.pth", 69.758, 89.078)
-    DEFAULT = IMAGENET1K_V1
+    IMAGENET1K_V1 = DEFAULT = Weights("resnet18-f37072fd.pth", 69.758, 89.078)
 
 
 class ResNet34_Weights(WeightsEnum):
     """The weights of `resnet34`."""
 
-    IMAGENET1K_V1 = Weights("resnet34-b627a593.pth", 73.314, 91.42)
-    DEFAULT = IMAGENET1K_V1
+    IMAGENET1K_V1 = DEFAULT = Weights("resnet34-b627a593.pth", 73.314, 91.42)
 
 
 class ResNet50_Weights(WeightsEnum):
     """The weights of `resnet50`."""
 
     IMAGENET1K_V1 = Weights("resnet50-0676ba61.pth", 76.13, 92.862)
-    IMAGENET1K_V2 = Weights("resnet50-11ad3fa6.pth", 80.858, 95.434, resize=232)
-    DEFAULT = IMAGENET1K_V2
+    IMAGENET1K_V2 = DEFAULT = Weights("resnet50-11ad3fa6.pth", 80.858, 95.434, resize=232)
 
 
 class ResNet101_Weights(WeightsEnum):
     """The weights of `resnet101`."""
 
     IMAGENET1K_V1 = Weights("resnet101-63fe2227.pth", 77.374, 93.546)
-    IMAGENET1K_V2 = Weights("resnet101-cd907fc2.pth", 81.886, 95.78, resize=232)
-    DEFAULT = IMAGENET1K_V2
+    IMAGENET1K_V2 = DEFAULT = Weights("resnet101-cd907fc2.pth", 81.886, 95.78, resize=232)
 
 
 class ResNet152_Weights(WeightsEnum):
     """The weights of `resnet152`."""
 
     IMAGENET1K_V1 = Weights("resnet152-394f9c45.pth", 78.312, 94.046)
-    IMAGENET1K_V2 = Weights("resnet152-f82ba261.pth", 82.284, 96.002, resize=232)
-    DEFAULT = IMAGENET1K_V2
+    IMAGENET1K_V2 = DEFAULT = Weights("resnet152-f82ba261.pth", 82.284, 96.002, resize=232)
 
 
 def resnet18(weights: Choice = None, **options: Any) -> ResNet:

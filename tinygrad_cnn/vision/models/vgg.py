@@ -92,64 +92,55 @@ def _vgg(
 class AlexNet_Weights(WeightsEnum):
     """The weights of `alexnet`."""
 
-    IMAGENET1K_V1 = Weights("alexnet-owt-7be5be79.pth", 56.522, 79.066)
-    DEFAULT = IMAGENET1K_V1
+    IMAGENET1K_V1 = DEFAULT = Weights("alexnet-owt-7be5be79.pth", 56.522, 79.066)
 
 
 class VGG11_Weights(WeightsEnum):
     """The weights of `vgg11`."""
 
-    IMAGENET1K_V1 = Weights("vgg11-8a719046.pth", 69.02, 88.628)
-    DEFAULT = IMAGENET1K_V1
+    IMAGENET1K_V1 = DEFAULT = Weights("vgg11-8a719046.pth", 69.02, 88.628)
 
 
 class VGG11_BN_Weights(WeightsEnum):
     """The weights of `vgg11_bn`."""
 
-    IMAGENET1K_V1 = Weights("vgg11_bn-6002323d.pth", 70.37, 89.81)
-    DEFAULT = IMAGENET1K_V1
+    IMAGENET1K_V1 = DEFAULT = Weights("vgg11_bn-6002323d.pth", 70.37, 89.81)
 
 
 class VGG13_Weights(WeightsEnum):
     """The weights of `vgg13`."""
 
-    IMAGENET1K_V1 = Weights("vgg13-19584684.pth", 69.928, 89.246)
-    DEFAULT = IMAGENET1K_V1
+    IMAGENET1K_V1 = DEFAULT = Weights("vgg13-19584684.pth", 69.928, 89.246)
 
 
 class VGG13_BN_Weights(WeightsEnum):
     """The weights of `vgg13_bn`."""
 
-    IMAGENET1K_V1 = Weights("vgg13_bn-abd245e5.pth", 71.586, 90.374)
-    DEFAULT = IMAGENET1K_V1
+    IMAGENET1K_V1 = DEFAULT = Weights("vgg13_bn-abd245e5.pth", 71.586, 90.374)
 
 
 class VGG16_Weights(WeightsEnum):
     """The weights of `vgg16`."""
 
-    IMAGENET1K_V1 = Weights("vgg16-397923af.pth", 71.592, 90.382)
-    DEFAULT = IMAGENET1K_V1
+    IMAGENET1K_V1 = DEFAULT = Weights("vgg16-397923af.pth", 71.592, 90.382)
 
 
 class VGG16_BN_Weights(WeightsEnum):
     """The weights of `vgg16_bn`."""
 
-    IMAGENET1K_V1 = Weights("vgg16_bn-6c64b313.pth", 73.36, 91.516)
-    DEFAULT = IMAGENET1K_V1
+    IMAGENET1K_V1 = DEFAULT = Weights("vgg16_bn-6c64b313.pth", 73.36, 91.516)
 
 
 class VGG19_Weights(WeightsEnum):
     """The weights of `vgg19`."""
 
-    IMAGENET1K_V1 = Weights("vgg19-dcbb9e9d.pth", 72.376, 90.876)
-    DEFAULT = IMAGENET1K_V1
+    IMAGENET1K_V1 = DEFAULT = Weights("vgg19-dcbb9e9d.pth", 72.376, 90.876)
 
 
 class VGG19_BN_Weights(WeightsEnum):
     """The weights of `vgg19_bn`."""
 
-    IMAGENET1K_V1 = Weights("vgg19_bn-c79401a0.pth", 74.218, 91.842)
-    DEFAULT = IMAGENET1K_V1
+    IMAGENET1K_V1 = DEFAULT = Weights("vgg19_bn-c79401a0.pth", 74.218, 91.842)
 
 
 def alexnet(weights: Choice = None, **options: Any) -> AlexNet:
