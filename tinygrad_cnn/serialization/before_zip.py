@@ -14,7 +14,7 @@ from tinygrad_cnn import tensors as T
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.serialization.pickles import unpickle
 from tinygrad_cnn.serialization.pytorch import Checkpoint
-from tinygrad_cnn.serialization.storage import Placer
+from tinygrad_cnn.serialization.storage import Placer, item_size
 
 MAGIC = b"\x80\x02\x8a\nl\xfc\x9cF\xf9"  # how the first pickle starts
 MAX_PICKLE_BYTES = 2**26  # A state dict needs about 200 bytes of them for each tensor.
@@ -32,7 +32,7 @@ def decode(file: BinaryIO, size: int, place: Placer) -> Any:
         raise InputError("it comes from a big-endian machine; save it as safetensors there")
 
     members: dict[str, Any] = {"data.pkl": pickles[3]}
-    survey = _Survey(members, place)
+    survey = _Survey(members, members.get, place)
     survey.load()
     file.seek(start + stream.tell())
     for key in unpickle(pickles[4]):
@@ -41,25 +41,10 @@ def decode(file: BinaryIO, size: int, place: Placer) -> Any:
             raise ValueError("the file ends too soon")
         members[f"data/{key}"] = np.empty(length, np.uint8).data
         file.readinto(members[f"data/{key}"])  # type: ignore[attr-defined]
-    return _Unzipped(members, place).load()
+    return Checkpoint(members, members.get, place).load()
 
 
-class _Unzipped(Checkpoint):
-    """The same parts as in today's format, but in a dict and not in a zip archive."""
-
-    def __init__(self, members: dict[str, Any], place: Placer) -> None:
-        self.members, self.place, self.storages, self.tensors = members, place, {}, {}
-
-    def _read(self, name: str) -> Any:
-        return self.members[name]
-
-    def _storage(self, reference: tuple[Any, ...]) -> Any:
-        if reference[5] is not None:
-            raise InputError("it holds a part of a storage; load it in PyTorch and save it again")
-        return super()._storage(reference[:5])
-
-
-class _Survey(_Unzipped):
+class _Survey(Checkpoint):
     """A first reading, without the data. Only the object says how wide a storage's items are."""
 
     def load(self) -> None:
@@ -68,8 +53,10 @@ class _Survey(_Unzipped):
         super().load()
 
     def _storage(self, reference: tuple[Any, ...]) -> Any:
-        _, dtype, key, *_ = reference
-        self.item_sizes[key] = 2 if dtype == "bfloat16" else np.dtype(dtype).itemsize
+        _, dtype, key, _, _, part = reference
+        if part is not None:
+            raise InputError("it holds a part of a storage; load it in PyTorch and save it again")
+        self.item_sizes[key] = item_size(dtype)
 
     def _tensor(self, *fields: Any, **named: Any) -> T.Tensor:
         return T.empty(0)

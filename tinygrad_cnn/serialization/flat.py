@@ -13,7 +13,7 @@ import numpy as np
 
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.arrays import Array
-from tinygrad_cnn.serialization.storage import bytes_of, elements
+from tinygrad_cnn.serialization.storage import bytes_of, elements, item_size
 
 LENGTH_BYTES = 8
 MAX_HEADER_BYTES = 100_000_000  # The format's own limit.
@@ -93,5 +93,4 @@ def _size_of(name: str, entry: dict[str, Any]) -> int:
         raise InputError(f"its tensor {name!r} has the type {code!r}; save that as float32")
     if not all(type(length) is int and length >= 0 for length in shape):
         raise ValueError(f"{name!r} has the shape {shape}")
-    bits = 8 if code == "BOOL" else int(code.lstrip("BFIU"))
-    return math.prod(shape) * bits // 8
+    return math.prod(shape) * item_size(DTYPES[code])

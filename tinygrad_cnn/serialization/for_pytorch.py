@@ -5,6 +5,8 @@ that it accepts, such as a tensor for an array. The exact description from `stru
 a record of its own, which PyTorch passes over and `load` prefers.
 """
 
+import functools
+import io
 import json
 import math
 import pickle
@@ -14,7 +16,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from tinygrad_cnn.kernels.arrays import Array
+from tinygrad_cnn.kernels.arrays import Array, Shape
 from tinygrad_cnn.serialization.pytorch import OUR_RECORD, STORAGE_TYPES
 from tinygrad_cnn.serialization.storage import bytes_of
 from tinygrad_cnn.serialization.structure import STRUCTURE_KEY, is_plain
@@ -28,16 +30,14 @@ def encode(arrays: dict[str, Array], metadata: dict[str, str]) -> Iterator[bytes
     """Return the file in parts."""
     pickler = _Pickler(arrays)
     program = pickler.write(json.loads(metadata[STRUCTURE_KEY]))
-    keys = pickler.keys.items()
-    index = {name: (key, arrays[name].dtype.name, arrays[name].shape) for name, key in keys}
-    ours = {"metadata": metadata, "arrays": index, "scalars": pickler.scalars}
+    ours = {"metadata": metadata, "arrays": pickler.stored, "scalars": pickler.scalars}
     records = {
         "data.pkl": pickle.PROTO + bytes([PROTOCOL]) + program + pickle.STOP,
         "byteorder": b"little",
         "version": b"3\n",
         OUR_RECORD: json.dumps(ours).encode(),
     }
-    storages = ((f"data/{key}", bytes_of(arrays[name])) for name, key in keys)
+    storages = ((f"data/{key}", bytes_of(arrays[name])) for key, name in enumerate(pickler.stored))
     return _zipped(chain(records.items(), storages))
 
 
@@ -46,7 +46,8 @@ class _Pickler:
 
     def __init__(self, arrays: dict[str, Array]) -> None:
         self.arrays = arrays
-        self.keys: dict[str, str] = {}  # The storage of each array. Tied tensors share one.
+        # Each array's storage, dtype and shape. Storages count from 0, and tied tensors share one.
+        self.stored: dict[str, tuple[str, str, Shape]] = {}
         self.scalars: dict[str, tuple[Any, str]] = {}  # NumPy's numbers need no storage.
 
     def write(self, node: Any) -> bytes:
@@ -92,16 +93,17 @@ class _Pickler:
         return b"".join([empty, pickle.MARK, *map(self.write, items), add_all])
 
     def _tensor(self, name: str, device: str, facts: dict[str, Any]) -> bytes:
-        array, key = self.arrays[name], self.keys.setdefault(name, str(len(self.keys)))
-        if kind := STORAGE_OF.get(dtype := array.dtype.name):
+        array, new_key = self.arrays[name], str(len(self.stored))
+        key, dtype, shape = self.stored.setdefault(name, (new_key, array.dtype.name, array.shape))
+        if kind := STORAGE_OF.get(dtype):
             rebuild, count, extra = "v2", array.size, []
         else:  # The wider unsigned types are stored as plain bytes, and named at the end.
             kind = "torch.storage.UntypedStorage"
             rebuild, count, extra = "v3", array.nbytes, [_named(f"torch.{dtype}")]
         storage = _tuple(_plain("storage"), _named(kind), *map(_plain, (key, device, count)))
-        strides = tuple(math.prod(array.shape[axis + 1 :]) for axis in range(array.ndim))
+        strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(array.ndim))
         tracking = _plain("requires_grad" in facts), _call("collections.OrderedDict")  # no hooks
-        fields = storage + pickle.BINPERSID, *map(_plain, (0, array.shape, strides)), *tracking
+        fields = storage + pickle.BINPERSID, *map(_plain, (0, shape, strides)), *tracking
         tensor = _call(f"torch._utils._rebuild_tensor_{rebuild}", *fields, *extra)
         if "parameter" in facts:
             return _call("torch._utils._rebuild_parameter", tensor, *tracking)
@@ -113,6 +115,7 @@ def _plain(value: Any) -> bytes:
     return pickle.dumps(value, PROTOCOL)[2:-1]
 
 
+@functools.cache
 def _named(path: str) -> bytes:
     module, _, name = path.rpartition(".")
     return pickle.GLOBAL + f"{module}\n{name}\n".encode()
@@ -126,7 +129,7 @@ def _call(path: str, *arguments: bytes) -> bytes:
     return _named(path) + _tuple(*arguments) + pickle.REDUCE
 
 
-class _Parts:
+class _Parts(io.IOBase):
     """A file that only keeps what `zipfile` writes to it, so nothing is copied."""
 
     def __init__(self) -> None:
@@ -138,8 +141,8 @@ class _Parts:
         self.length += len(part)
         return len(part)
 
-    def flush(self) -> None:
-        """There is nothing to flush."""
+    def tell(self) -> int:
+        return self.length
 
 
 def _zipped(records: Iterable[tuple[str, bytes | memoryview]]) -> Iterator[bytes | memoryview]:
@@ -149,7 +152,7 @@ def _zipped(records: Iterable[tuple[str, bytes | memoryview]]) -> Iterator[bytes
         for name, data in records:
             info = zipfile.ZipInfo(f"archive/{name}")
             # The header has 30 bytes, the name, 20 for 64-bit sizes, and 4 before the padding.
-            padding = -(parts.length + 30 + len(info.filename) + 20 + 4) % ALIGNMENT
+            padding = -(parts.tell() + 30 + len(info.filename) + 20 + 4) % ALIGNMENT
             info.extra = struct.pack(f"<2sH{padding}x", b"FB", padding)
             with archive.open(info, "w", force_zip64=True) as member:
                 member.write(data)

@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, BinaryIO
@@ -39,24 +40,34 @@ def decode(file: BinaryIO, size: int, place: Placer) -> Any:
     """Return the object in a PyTorch checkpoint of `size` bytes."""
     start = file.tell()
     with zipfile.ZipFile(file) as archive:
-        if min(member.header_offset for member in archive.infolist()) != start:
+        listed = archive.infolist()
+        if min(member.header_offset for member in listed) != start:
             raise InputError("it holds several archives in a row; save one object to a file")
-        check_size(sum(member.file_size for member in archive.infolist()))
-        if sum(member.compress_size for member in archive.infolist()) > size:
+        check_size(sum(member.file_size for member in listed))
+        if sum(member.compress_size for member in listed) > size:
             raise InputError(f"it claims more data than its {size:,} bytes; {SAVE_AGAIN}")
-        return Checkpoint(archive, place).load()
+        if not any(member.CRC for member in listed):  # Saved with checksums off.
+            for member in listed:
+                member.CRC = None  # type: ignore[assignment]
+        # Everything lies in one folder, which is named after the file as it was first saved.
+        members = {member.filename.partition("/")[2]: member for member in listed}
+        return Checkpoint(members, lambda name: _contents(archive, members[name]), place).load()
+
+
+def _contents(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> memoryview:
+    """A member's bytes, writable. They come in pieces, so they are never in memory twice."""
+    memory = np.empty(member.file_size, np.uint8).data
+    with archive.open(member) as file:
+        for start in range(0, len(memory), PIECE_BYTES):
+            memory[start : start + PIECE_BYTES] = file.read(PIECE_BYTES)
+    return memory
 
 
 class Checkpoint:
-    """Puts the pickle and the storages together."""
+    """Puts the pickle and the storages together. `read(name)` gives one of the `members`."""
 
-    def __init__(self, archive: zipfile.ZipFile, place: Placer) -> None:
-        self.archive, self.place = archive, place
-        # Everything lies in one folder, which is named after the file as it was first saved.
-        self.members = {member.filename.partition("/")[2]: member for member in archive.infolist()}
-        if not any(member.CRC for member in archive.infolist()):  # Saved with checksums off.
-            for member in archive.infolist():
-                member.CRC = None  # type: ignore[assignment]
+    def __init__(self, members: Container[str], read: Callable[[str], Any], place: Placer) -> None:
+        self.members, self.read, self.place = members, read, place
         self.storages: dict[Any, _Storage] = {}
         self.tensors: dict[Any, Tensor] = {}
 
@@ -67,8 +78,8 @@ class Checkpoint:
         if "data.pkl" not in self.members:
             raise InputError("it is a zip archive but not a PyTorch checkpoint; unpack it first")
         if OUR_RECORD in self.members:
-            return self._load_ours(json.loads(bytes(self._read(OUR_RECORD))))
-        if "byteorder" in self.members and bytes(self._read("byteorder")) != b"little":
+            return self._load_ours(json.loads(bytes(self.read(OUR_RECORD))))
+        if "byteorder" in self.members and bytes(self.read("byteorder")) != b"little":
             raise InputError("it comes from a big-endian machine; save it as safetensors there")
         allowed = {
             **PLAIN_DATA,
@@ -86,30 +97,22 @@ class Checkpoint:
             "torch._utils._rebuild_parameter_with_state": _parameter,
             "torch._tensor._rebuild_from_type_v2": _tensor_with_attributes,
         }
-        return unpickle(bytes(self._read("data.pkl")), allowed, self._storage)
+        return unpickle(bytes(self.read("data.pkl")), allowed, self._storage)
 
     def _load_ours(self, record: dict[str, Any]) -> Any:
         arrays = {
-            name: elements(self._read(f"data/{key}"), dtype, widen=False).reshape(shape)
+            name: elements(self.read(f"data/{key}"), dtype, widen=False).reshape(shape)
             for name, (key, dtype, shape) in record["arrays"].items()
         }
         arrays |= {name: np.array(*scalar) for name, scalar in record["scalars"].items()}
         return structure.put_together(arrays, record["metadata"], self.place)
 
-    def _read(self, name: str) -> memoryview:
-        """A member's bytes, writable. They come in pieces, so they are never in memory twice."""
-        memory = np.empty(self.members[name].file_size, np.uint8).data
-        with self.archive.open(self.members[name]) as member:
-            for start in range(0, len(memory), PIECE_BYTES):
-                memory[start : start + PIECE_BYTES] = member.read(PIECE_BYTES)
-        return memory
-
     def _storage(self, reference: tuple[Any, ...]) -> _Storage:
-        _, dtype, key, saved_on, count = reference
+        _, dtype, key, saved_on, count, *_ = reference
         if dtype not in STORAGE_TYPES.values() or f"data/{key}" not in self.members:
             raise ValueError("a tensor's storage is missing")
         if key not in self.storages:
-            self.storages[key] = _Storage(elements(self._read(f"data/{key}"), dtype), saved_on)
+            self.storages[key] = _Storage(elements(self.read(f"data/{key}"), dtype), saved_on)
         if count > len(self.storages[key].values):
             raise ValueError(f"a storage claims {count:,} elements that the file does not hold")
         return self.storages[key]

@@ -22,11 +22,15 @@ def check_size(size: int) -> None:
         raise InputError(f"it claims {size:,} bytes, over the limit of {MAX_BYTES:,}")
 
 
+def item_size(dtype: str) -> int:
+    """The bytes that one stored element takes."""
+    return 2 if dtype == "bfloat16" else np.dtype(dtype).itemsize
+
+
 def bytes_of(array: Array) -> memoryview:
     """The numbers in C order and little-endian. They are copied only if they lie otherwise."""
-    return (
-        np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8).data
-    )
+    ordered = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
+    return ordered.reshape(-1).view(np.uint8).data
 
 
 def elements(data: memoryview, dtype: str, widen: bool = True) -> Array:

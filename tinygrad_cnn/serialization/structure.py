@@ -6,6 +6,7 @@ stand for themselves, and any other value is an object whose first key names its
 """
 
 import argparse
+import functools
 import json
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Mapping
@@ -133,44 +134,36 @@ def put_together(arrays: dict[str, Array], metadata: dict[str, str], place: Plac
             f"it has format version {metadata[VERSION_KEY]}, and this tinygrad_cnn reads up to "
             f"{VERSION}; upgrade the package"
         )
-    return json.loads(metadata[STRUCTURE_KEY], object_hook=_Reader(arrays, place).build)
 
+    @functools.cache
+    def placed(name: str, device: str) -> Tensor:
+        return place(_as_tensor(arrays[name]), device)
 
-def _as_tensor(array: Array) -> Tensor:
-    if array.dtype not in dtypes.BY_NUMPY:
-        raise InputError(f"it holds a tensor of {array.dtype}; save that as int64")
-    return wrap(array)
+    @functools.cache
+    def in_role(
+        tensor: str, device: str = "cpu", requires_grad: bool = False, parameter: bool = False
+    ) -> Tensor:
+        """Tied tensors come back as one object or, if their roles differ, sharing one memory."""
+        kind = Parameter if parameter else Tensor
+        return kind(placed(tensor, device), requires_grad=requires_grad)
 
-
-class _Reader:
-    """Turns each JSON object, innermost first, into the value that it describes."""
-
-    def __init__(self, arrays: dict[str, Array], place: Placer) -> None:
-        self.arrays, self.place = arrays, place
-        self.placed: dict[str, Tensor] = {}
-        self.tensors: dict[tuple[str, bool, bool], Tensor] = {}
-
-    def build(self, node: dict[str, Any]) -> Any:
-        """Return the value that `node` describes."""
+    def build(node: dict[str, Any]) -> Any:
+        """Return the value that a JSON object describes. The innermost ones come first."""
         if "tensor" in node:
-            return self._tensor(**node)
+            return in_role(**node)
         [(kind, content)] = node.items()
         if kind in ("array", "scalar"):
-            return self.arrays[content] if kind == "array" else self.arrays[content][()]
+            return arrays[content] if kind == "array" else arrays[content][()]
         if kind == "namespace":
             return argparse.Namespace(**content)
         if kind in MAPPINGS:
             return MAPPINGS[kind](dict(content))
         return COLLECTIONS[kind](content) if kind in COLLECTIONS else TEXTS[kind][2](content)
 
-    def _tensor(
-        self, tensor: str, device: str = "cpu", requires_grad: bool = False, parameter: bool = False
-    ) -> Tensor:
-        """Tied tensors come back as one object or, if their roles differ, sharing one memory."""
-        if tensor not in self.placed:
-            self.placed[tensor] = self.place(_as_tensor(self.arrays[tensor]), device)
-        role = (tensor, requires_grad, parameter)
-        if role not in self.tensors:
-            kind = Parameter if parameter else Tensor
-            self.tensors[role] = kind(self.placed[tensor], requires_grad=requires_grad)
-        return self.tensors[role]
+    return json.loads(metadata[STRUCTURE_KEY], object_hook=build)
+
+
+def _as_tensor(array: Array) -> Tensor:
+    if array.dtype not in dtypes.BY_NUMPY:
+        raise InputError(f"it holds a tensor of {array.dtype}; save that as int64")
+    return wrap(array)
