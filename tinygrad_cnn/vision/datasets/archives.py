@@ -1,7 +1,7 @@
 """A data set that is published as one tar archive, and whose files may be unpacked or not."""
 
 import tarfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -51,24 +51,17 @@ class Archived:
                 f"lacks {', '.join(missing)}. Give the folder that holds the files, or pass "
                 "download=True"
             )
-        with reading(archive, FETCH_AGAIN):
-            found = {name: parse(file, size) for name, file, size in _members(archive, names)}
+        found = {}  # Members are only read, so no path in the archive can reach the disk.
+        with reading(archive, FETCH_AGAIN), tarfile.open(archive) as members:
+            for member in members:
+                name = PurePosixPath(member.name).name
+                if member.isfile() and name in names and name not in found:
+                    found[name] = parse(members.extractfile(member), member.size)
+            if missing := [name for name in names if name not in found]:
+                raise InputError(f"it lacks {', '.join(missing)}; {FETCH_AGAIN}")
         return [found[name] for name in names]
 
 
 def _parsed(path: Path, parse: Callable[[Any, int], Any]) -> Any:
     with reading(path, FETCH_AGAIN), open(path, "rb") as file:
         return parse(file, path.stat().st_size)
-
-
-def _members(path: Path, names: list[str]) -> Iterator[tuple[str, Any, int]]:
-    """Yield (name, file, size) for each of `names`. No path in the archive can reach the disk."""
-    missing = list(names)
-    with tarfile.open(path) as archive:
-        for member in archive:
-            name = PurePosixPath(member.name).name
-            if member.isfile() and name in missing:
-                missing.remove(name)
-                yield name, archive.extractfile(member), member.size
-    if missing:
-        raise InputError(f"it lacks {', '.join(missing)}; {FETCH_AGAIN}")

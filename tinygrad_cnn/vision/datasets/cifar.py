@@ -89,10 +89,8 @@ def _fields(file: BinaryIO, size: int) -> dict[str, Any]:
 
 def _parse_batch(file: BinaryIO, size: int) -> tuple[Array, Array]:
     batch = _fields(file, size)
-    pixels, labels = (
-        batch["data"],
-        np.array(batch["labels" if "labels" in batch else "fine_labels"]),
-    )
+    pixels = batch["data"]
+    labels = np.array(batch["labels" if "labels" in batch else "fine_labels"])
     if pixels.dtype != np.uint8 or pixels.shape != (len(labels), np.prod(PLANES)):
         raise InputError(
             f"it holds {len(labels)} labels and {pixels.dtype} data of shape {pixels.shape}, "

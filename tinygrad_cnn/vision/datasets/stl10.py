@@ -50,9 +50,8 @@ class STL10(Archived, PlanarDataset):
             self.download()
         files = dict(zip(self._names(), self._read(self._names(), _bytes), strict=True))
         with reading(f"STL10 in {self.root}", FETCH_AGAIN):
-            images, labels = zip(
-                *[self._part(name, files) for name in split.split("+")], strict=True
-            )
+            parts = [self._part(name, files) for name in split.split("+")]
+        images, labels = zip(*parts, strict=True)
         self.data = (np.concatenate(images) if images[1:] else images[0]).swapaxes(2, 3)
         self.labels = np.concatenate(labels)
 
