@@ -91,7 +91,7 @@ def test_gradients_flow_through_changes_of_colour():
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
-        (lambda: F.normalize(PICTURE, 0, 1), TypeError, r"ToTensor\(\) before"),
+        (lambda: F.normalize(PICTURE, 0, 1), TypeError, r"Normalize.*ToTensor\(\) for an image"),
         (lambda: F.normalize(TENSOR.byte(), 0, 1), InputError, "float tensor"),
         (lambda: F.normalize(TENSOR[:1], (0, 0, 0), (1, 1, 1)), InputError, "1 channel"),
         (lambda: F.normalize(TENSOR, 0, (1, 0, 1)), InputError, "divide"),

@@ -117,7 +117,7 @@ def _sliding(window: Window) -> dict[str, Any]:
 
 
 def _conv2d(g: Graph, x: Value, weight: Value, bias: Any, window: Window, groups: int) -> str:
-    settings = {"pads": window.padding * 2, "dilations": window.dilation, "group": groups}
+    settings: Any = {"pads": window.padding * 2, "dilations": window.dilation, "group": groups}
     return g.add("Conv", x, weight, *([bias] if bias else []), **_sliding(window), **settings)
 
 
@@ -125,7 +125,7 @@ def _conv_transpose(
     g: Graph, x: Value, weight: Value, shape: tuple[int, ...], window: Window, groups: int
 ) -> str:
     extra = np.subtract(shape[2:], transposed_size(x.shape[2:], window)).tolist()
-    settings = {"pads": window.padding * 2, "dilations": window.dilation, "group": groups}
+    settings: Any = {"pads": window.padding * 2, "dilations": window.dilation, "group": groups}
     return g.add("ConvTranspose", x, weight, output_padding=extra, **_sliding(window), **settings)
 
 
@@ -160,7 +160,7 @@ def _min_pool2d(g: Graph, x: Value, window: Window) -> str:
 
 def _avg_pool2d(g: Graph, x: Value, window: Window, count_padding: bool, divisor: Any) -> str:
     if not (window.ceil_mode or divisor):
-        settings = {"pads": window.padding * 2, "count_include_pad": count_padding}
+        settings: Any = {"pads": window.padding * 2, "count_include_pad": count_padding}
         return g.add("AveragePool", x, **_sliding(window), **settings)
     means = g.add("AveragePool", _padded(g, x, window, 0), **_sliding(window))
     factors = math.prod(window.kernel) / divisors(x.shape[2:], window, count_padding, divisor)
@@ -218,7 +218,7 @@ def _resample(g: Graph, x: Value, taps: Taps, axis: int) -> str:
     """A Resize, or else: gather each output's inputs along a new axis, weight them, and add up."""
     is_image = len(x.shape) == 4 and axis >= 2 and x.dtype == np.float32
     if is_image and (resize := _as_resize(taps)):
-        settings = {"mode": resize[0], "coordinate_transformation_mode": resize[1]}
+        settings: Any = {"mode": resize[0], "coordinate_transformation_mode": resize[1]}
         unused = np.empty(0, np.float32)
         return g.add("Resize", x, unused, unused, g.result.shape, nearest_mode="floor", **settings)
     turns = np.arange(len(taps.rows)) - taps.starts[taps.rows]

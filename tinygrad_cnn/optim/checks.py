@@ -60,6 +60,12 @@ def no_repeats(parameters: list[Tensor]) -> None:
         raise InputError("some parameters appear in more than one parameter group")
 
 
+def only_group(name: str, group: dict[str, Any], groups: list[dict[str, Any]]) -> None:
+    """Refuse a second group, for an optimizer that takes all its parameters as one vector."""
+    if any(other is not group for other in groups):
+        raise InputError(f"{name} moves all parameters together; pass one list, not groups")
+
+
 def possible_settings(name: str, group: Mapping[str, Any], defaults: Mapping[str, Any]) -> None:
     """Refuse settings that make no sense for the optimizer called `name`."""
     unsupported(name, capturable=group.get("capturable"), differentiable=group["differentiable"])

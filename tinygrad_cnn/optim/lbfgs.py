@@ -12,8 +12,9 @@ import numpy as np
 
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.engine import enable_grad, no_grad
-from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.errors import InputError, within
 from tinygrad_cnn.kernels.arrays import Array
+from tinygrad_cnn.optim import checks
 from tinygrad_cnn.optim.optimizer import Closure, Group, Optimizer, Params, State, keywords
 from tinygrad_cnn.optim.search import move_to, single_number
 
@@ -49,10 +50,9 @@ class LBFGS(Optimizer):
         super().__init__(params, keywords(locals()))
 
     def _check(self, group: Group) -> None:
-        if any(other is not group for other in self.param_groups):
-            raise InputError("LBFGS moves all parameters together; pass one list, not groups")
-        if not float(group["lr"]) >= 0 or group["history_size"] < 1:
-            raise InputError("LBFGS needs an lr of at least 0 and a history_size of at least 1")
+        checks.only_group("LBFGS", group, self.param_groups)
+        within("LBFGS's lr", float(group["lr"]), 0)
+        within("LBFGS's history_size", group["history_size"], 1)
         if (search := group["line_search_fn"]) not in (None, "strong_wolfe"):
             raise InputError(f'line_search_fn is None or "strong_wolfe", not {search!r}')
 

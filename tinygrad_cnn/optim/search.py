@@ -15,6 +15,7 @@ from tinygrad_cnn import tensors as T
 from tinygrad_cnn.engine import no_grad
 from tinygrad_cnn.errors import GradientError, InputError, within
 from tinygrad_cnn.kernels.arrays import Array, array_module
+from tinygrad_cnn.optim import checks
 from tinygrad_cnn.optim.optimizer import Closure, Group, Optimizer
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.tensors.devices import on_host
@@ -95,6 +96,7 @@ class SearchOptimizer(Optimizer):
 
     def _check(self, group: Group) -> None:
         name = type(self).__name__
+        checks.only_group(name, group, self.param_groups)
         for parameter in group["params"]:
             require_floating(name, parameter.dtype)
         if unknown := group.keys() - self.defaults.keys() - {"params", "param_names"}:
@@ -104,14 +106,6 @@ class SearchOptimizer(Optimizer):
             if isinstance(limits[0], int) and not isinstance(value, Integral):
                 raise InputError(f"{name}'s {setting} must be a whole number; got {value}")
             within(f"{name}'s {setting}", value, *limits)
-
-    def add_param_group(self, param_group: Group) -> None:
-        """There can be only one group, since a point holds all the parameters."""
-        if self.param_groups:
-            raise InputError(
-                f"{type(self).__name__} moves all parameters together; pass one list, not groups"
-            )
-        super().add_param_group(param_group)
 
 
 class PopulationOptimizer(SearchOptimizer):

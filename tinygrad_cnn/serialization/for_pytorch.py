@@ -6,7 +6,6 @@ a record of its own, which PyTorch passes over and `load` prefers.
 """
 
 import functools
-import io
 import json
 import math
 import pickle
@@ -129,7 +128,7 @@ def _call(path: str, *arguments: bytes) -> bytes:
     return _named(path) + _tuple(*arguments) + pickle.REDUCE
 
 
-class _Parts(io.IOBase):
+class _Parts:
     """A file that only keeps what `zipfile` writes to it, so nothing is copied."""
 
     def __init__(self) -> None:
@@ -143,6 +142,9 @@ class _Parts(io.IOBase):
 
     def tell(self) -> int:
         return self.length
+
+    def flush(self) -> None:
+        """There is nothing to flush."""
 
 
 def _zipped(records: Iterable[tuple[str, bytes | memoryview]]) -> Iterator[bytes | memoryview]:

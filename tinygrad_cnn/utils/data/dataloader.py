@@ -10,7 +10,7 @@ from typing import Any, Generic
 
 # isort: off
 from tinygrad_cnn import tensors as T
-from tinygrad_cnn.errors import InputError, refuse_overrides
+from tinygrad_cnn.errors import InputError, refuse_overrides, within
 from tinygrad_cnn.tensors import Generator
 from tinygrad_cnn.utils.data.collate import default_collate, default_convert
 from tinygrad_cnn.utils.data.dataset import (
@@ -63,8 +63,7 @@ class DataLoader(Generic[Sample]):
         pin_memory_device: str = "",
         in_order: bool = True,
     ) -> None:
-        if num_workers < 0:
-            raise InputError(f"DataLoader needs num_workers >= 0 but got {num_workers}")
+        within("DataLoader's num_workers", num_workers, 0)
         if num_workers and worker_init_fn is not None:
             # Calling it here would seed the main process's generators again, and not a worker's.
             message = "worker_init_fn is not called: your data set runs in the main process"

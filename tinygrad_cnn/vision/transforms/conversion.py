@@ -8,6 +8,7 @@ import numpy as np
 
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.nn.arguments import require_tensor
 from tinygrad_cnn.tensors import Tensor, devices, wrap
 from tinygrad_cnn.vision import tv_tensors
 from tinygrad_cnn.vision.pillow import Image, planes_of
@@ -153,14 +154,6 @@ def _floats(values: Any) -> tuple[float, ...]:
 @functools.lru_cache(maxsize=32)
 def _per_channel(values: tuple[float, ...], dtype: Any, device: Any) -> Tensor:
     return T.tensor([[[value]] for value in values], dtype=dtype, device=device)
-
-
-def require_tensor(name: str, value: Any) -> None:
-    """Tell the user of the transform `name` to convert a picture first."""
-    if not isinstance(value, Tensor):
-        raise TypeError(
-            f"{name} takes a tensor but got {describe(value)}; put ToTensor() before it"
-        )
 
 
 @changes_values

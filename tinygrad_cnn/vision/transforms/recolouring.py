@@ -10,12 +10,12 @@ import numpy as np
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels.geometry import pair
+from tinygrad_cnn.nn.arguments import require_tensor
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.vision.pillow import Image
 from tinygrad_cnn.vision.transforms import functional as F
 from tinygrad_cnn.vision.transforms import geometry
 from tinygrad_cnn.vision.transforms.base import Params, Sometimes, Transform, first_of_one_size
-from tinygrad_cnn.vision.transforms.conversion import require_tensor
 from tinygrad_cnn.vision.transforms.draws import Span, span, uniform, up_to
 from tinygrad_cnn.vision.transforms.moving import random_sides
 from tinygrad_cnn.vision.tv_tensors import Mask
