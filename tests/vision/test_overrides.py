@@ -86,6 +86,15 @@ def test_no_batch_skips_a_transforms_method(name, settings, method):
     assert len(calls) == 3
 
 
+@pytest.mark.parametrize("hooked", ["fixed", "random", "all"])
+def test_no_batch_skips_a_transforms_hook(hooked):
+    steps = {"fixed": v2.Pad(1), "random": v2.RandomHorizontalFlip()}
+    steps["all"], shapes = v2.Compose([v2.ToImage(), *steps.values()]), []
+    steps[hooked].register_forward_hook(lambda step, args, out: shapes.append(out.shape))
+    next(iter(DataLoader(datasets.MNISTSample(False, steps["all"]), 3)))
+    assert shapes == [(1, 30, 30)] * 3
+
+
 def test_extra_repr():
     for base, settings in ((v2.Pad, [1]), (datasets.FakeData, [])):
         assert "mine" in repr(type("A", (base,), {"extra_repr": lambda self: "mine"})(*settings))

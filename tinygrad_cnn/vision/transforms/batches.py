@@ -80,7 +80,7 @@ class Batch:
 
 def _takes_a_batch(step: Any, kinds: tuple[type, ...]) -> bool:
     """A `fill` for each class could tell a picture from the tensor that stands for it."""
-    return type(step) in kinds and not isinstance(getattr(step, "fill", None), dict)
+    return foresight.is_ours(step, kinds) and not isinstance(getattr(step, "fill", None), dict)
 
 
 def _as_one_picture(images: Tensor, step: Step) -> Tensor:

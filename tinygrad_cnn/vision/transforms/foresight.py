@@ -6,7 +6,7 @@ later: for a whole batch at once, or on another thread.
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,7 +19,6 @@ from tinygrad_cnn.vision.transforms.resampling import resized_shape
 
 Drawn: TypeAlias = list[Params | None]  # For each step. None leaves the step out.
 
-# Compared with type(step), never isinstance: a subclass is the user's own code.
 TO_TENSOR = (fixed.ToTensor, fixed.PILToTensor, fixed.ToImage)
 MOVE_PIXELS = (fixed.CenterCrop, fixed.Pad)
 FIXED = (*TO_TENSOR, *MOVE_PIXELS, fixed.Resize, fixed.Grayscale, fixed.Normalize, fixed.ToDtype)
@@ -33,19 +32,22 @@ FORESEEABLE = {
 }  # fmt: skip
 
 
+def is_ours(step: Any, kinds: Container[type]) -> bool:
+    """Whether `step` is of one of `kinds`, with none of the user's code: no subclass, no hook."""
+    return type(step) in kinds and not step._hook_table
+
+
 def steps_of(transform: Any) -> list[Any]:
     """List a transform's steps, with each `Compose` opened."""
-    if type(transform) is fixed.Compose:
+    if is_ours(transform, [fixed.Compose]):
         return [step for part in transform.transforms for step in steps_of(part)]
     return [] if transform is None else [transform]
 
 
 def is_foreseeable(step: Any) -> bool:
     """Whether `draw` and `apply` together give just what calling `step` gives."""
-    if type(step) not in FORESEEABLE:
-        return False
     pads_twice = type(step) is moving.RandomCrop and step.pad_if_needed
-    return not (pads_twice or getattr(step, "expand", False))
+    return is_ours(step, FORESEEABLE) and not (pads_twice or getattr(step, "expand", False))
 
 
 def draw(steps: Sequence[Any], height: int, width: int) -> Drawn:
