@@ -5,7 +5,7 @@ import pytest
 
 import tinygrad_cnn as tg
 from tinygrad_cnn import nn
-from tinygrad_cnn.errors import GradientError
+from tinygrad_cnn.errors import GradientError, InputError
 from tinygrad_cnn.utils.checkpoint import checkpoint, checkpoint_sequential
 
 
@@ -62,6 +62,12 @@ def test_an_edit_before_backward_is_refused(edited):
         (x if edited == "input" else layer.bias).add_(1)
     with pytest.raises(GradientError, match="modified in place"):
         y.sum().backward()
+
+
+@pytest.mark.parametrize("segments", [0, -1])
+def test_too_few_segments_are_refused(segments):
+    with pytest.raises(InputError, match="segments must be positive"):
+        checkpoint_sequential([tg.exp, tg.sin], segments, tg.ones(1))
 
 
 def test_a_function_that_changes_is_refused():

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from tinygrad_cnn import tensors as T
 from tinygrad_cnn.engine import Node, Op, enable_grad
 from tinygrad_cnn.engine.observers import Observer, observing
-from tinygrad_cnn.errors import GradientError
+from tinygrad_cnn.errors import GradientError, positive
 
 Result = TypeVar("Result")
 
@@ -91,7 +91,7 @@ def checkpoint_sequential(
 ) -> Any:
     """Run layers in turn, in `segments` parts. All but the last go through `checkpoint`."""
     layers = list(functions)
-    size = len(layers) // segments
+    size = len(layers) // positive("segments", segments)
     for part in range(segments - 1):
         input = checkpoint(_in_turn, layers[part * size : (part + 1) * size], input)
     return _in_turn(layers[(segments - 1) * size :], input)
