@@ -218,3 +218,9 @@ def test_a_batch_is_a_copy_that_keeps_gradients_and_promotes_types():
     leaf = tg.ones(2, requires_grad=True)
     default_collate([tg.zeros(2), leaf]).sum().backward()
     assert leaf.grad.tolist() == [1, 1]
+
+
+def test_an_unbatched_sample_keeps_its_arrays_of_text_and_objects():
+    kept = [np.array(["cat"]), np.array([b"cat"]), np.array([None])]
+    [(numbers, *others)] = data.DataLoader([(np.ones(1), *kept)], batch_size=None)
+    assert isinstance(numbers, tg.Tensor) and list(map(id, others)) == list(map(id, kept))

@@ -45,10 +45,10 @@ def default_collate(batch: Sequence[Any]) -> Any:
 
 
 def default_convert(sample: Any) -> Any:
-    """Turn the NumPy values of one unbatched sample into tensors."""
+    """Turn the NumPy numbers of one unbatched sample into tensors. Text and objects stay."""
     if isinstance(sample, str | bytes):
         return sample
-    if isinstance(sample, np.ndarray | np.generic):
+    if isinstance(sample, np.ndarray | np.generic) and sample.dtype.kind not in "OSU":
         return T.as_tensor(sample)
     if isinstance(sample, Mapping):
         return _like(sample, {key: default_convert(value) for key, value in sample.items()})
