@@ -91,7 +91,7 @@ def test_gradients_flow_through_changes_of_colour():
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
-        (lambda: F.normalize(PICTURE, 0, 1), TypeError, r"ToTensor\(\) before"),
+        (lambda: F.normalize(PICTURE, 0, 1), TypeError, r"Normalize.*ToTensor\(\) for an image"),
         (lambda: F.normalize(TENSOR.byte(), 0, 1), InputError, "float tensor"),
         (lambda: F.normalize(TENSOR[:1], (0, 0, 0), (1, 1, 1)), InputError, "1 channel"),
         (lambda: F.normalize(TENSOR, 0, (1, 0, 1)), InputError, "divide"),
@@ -104,7 +104,7 @@ def test_gradients_flow_through_changes_of_colour():
         (lambda: F.resize(TENSOR, 3, Image.Resampling.LANCZOS), InputError, "PIL images only"),
         (lambda: F.adjust_contrast(TENSOR.long(), 2), InputError, "tv_tensors.Mask"),
         (lambda: F.adjust_brightness(PICTURE, -1), InputError, "at least 0"),
-        (lambda: F.adjust_hue(TENSOR, 30), InputError, "-0.5 to 0.5"),
+        (lambda: F.adjust_hue(TENSOR, 30), InputError, "between -0.5 and 0.5"),
         (lambda: F.posterize(PICTURE, 9), InputError, "0 to 8"),
         (lambda: F.gaussian_blur(PICTURE.convert("P"), 3), InputError, "palette"),
         (lambda: transforms.GaussianBlur(4), InputError, "odd"),
@@ -118,7 +118,7 @@ def test_gradients_flow_through_changes_of_colour():
         (lambda: transforms.RandomCrop(8)(PICTURE), InputError, "pad_if_needed"),
         (lambda: transforms.RandomRotation(-5)(PICTURE), InputError, "degrees"),
         (lambda: transforms.RandomAffine(0, (2, 2)), InputError, "shares"),
-        (lambda: transforms.RandomHorizontalFlip(50), InputError, "from 0 to 1"),
+        (lambda: transforms.RandomHorizontalFlip(50), InputError, "p must be between 0 and 1"),
         (lambda: transforms.Compose([transforms.ToTensor]), TypeError, r"ToTensor\(\)"),
         (lambda: utils.make_grid(TENSOR[None, None]), InputError, "N, C, H, W"),
     ],
