@@ -275,3 +275,13 @@ def test_a_modules_backward_hook_is_named_if_it_changes_the_gradient(factor, wor
     model[0].register_full_backward_hook(lambda _, given, __: (factor * given[0],))
     why = traced(model, x).explain(x)
     assert words in str(why) and len(why.numeric.hooks) == (factor != 1)
+
+
+@pytest.mark.parametrize("function", [tg.sqrt, lambda x: (-1 / x).exp(), lambda x: x**0.5])
+def test_an_infinite_slope_at_another_entry_stays_out(function):
+    x = P([0.0, 4.0])
+    with viz.trace() as t:
+        function(x).sum().backward()
+    why = t.explain(x, 1)
+    assert why.shares(why.flows[0]).products.tolist() == pytest.approx([x.grad[1].item()])
+    assert "NaN" not in str(why) and "which agrees" in str(why)

@@ -86,6 +86,7 @@ def test_a_layers_gradients_come_in_turn(tmp_path, landscape):
     [
         (lambda t, to: t.save(to / "t.html", worksheet=True), "worksheet is for pictures"),
         (lambda t, to: t.save(to / "t.html", max_numbers=0), "max_numbers must be"),
+        (lambda t, to: t.save(to / "t.html", max_numbers=None), "max_numbers must be"),
         (lambda t, to: t.save_steps(to / "t.html"), "cannot tell a format"),
         (lambda t, to: t.save_steps(to / "t.png", worksheet=True), "one picture"),
     ],

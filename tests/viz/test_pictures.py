@@ -199,7 +199,10 @@ def test_the_same_trace_gives_the_same_dot_and_needs_only_numpy_and_graphviz():
     ("options", "message"),
     [
         ({"depth": -1}, "depth"),
-        ({"sample": 2}, "from 0 to 1"),
+        ({"depth": 1.5}, "depth must be a whole number; got 1.5"),
+        ({"sample": 2}, "sample must be between 0 and 1; got 2"),
+        ({"sample": None}, "sample must be a whole number"),
+        ({"sample": tg.ones(2)}, "sample must be a whole number"),
         ({"max_cards": 2}, "at least 3"),
         ({"open": "conv7"}, "cannot open 'conv7'"),
         ({"open": True}, "cannot open True"),
@@ -208,6 +211,15 @@ def test_the_same_trace_gives_the_same_dot_and_needs_only_numpy_and_graphviz():
 def test_bad_options(options, message):
     with pytest.raises(InputError, match=message):
         cnn().t.draw(**options)
+
+
+@needs_graphviz
+@pytest.mark.parametrize("whole", [np.int64, tg.tensor])
+def test_an_option_may_be_what_argmax_returns(whole, tmp_path):
+    t, options = cnn().t, {"sample": 1, "depth": 1, "max_cards": 5}
+    given = {name: whole(number) for name, number in options.items()}
+    assert t.draw(**given).source == t.draw(**options).source
+    assert '"sample": 1' in t.save(tmp_path / "t.html", **given).read_text("utf-8")
 
 
 @needs_graphviz
@@ -228,7 +240,7 @@ def test_the_result_of_conv1d_can_be_opened():
 
 def test_the_channels_of_a_lone_image_are_no_batch():
     t = traced(nn.Conv2d(3, 2, 3), tg.randn(3, 6, 6))
-    with pytest.raises(InputError, match="from 0 to 0"):
+    with pytest.raises(InputError, match="between 0 and 0"):
         t.draw(sample=1)
 
 

@@ -345,3 +345,8 @@ def test_an_edit_to_a_view_shows_the_bases_old_values():
         out[0] += w
         out.sum().backward()
     assert "[1, 1, 1]" in str(trace) and out.tolist() == [6, 1, 1] and w.grad.item() == 1
+
+
+def test_a_name_in_square_brackets_is_answered_with_the_right_call():
+    with pytest.raises(TypeError, match=r"backward pass's number; try t\.value\('x'\)"):
+        sketch().t["x"]

@@ -1,6 +1,9 @@
 import math
+import pickle
+import random
 import threading
 
+import numpy as np
 import pytest
 
 import tinygrad_cnn as tg
@@ -225,3 +228,13 @@ def test_several_inputs(batch):
     assert [row.receptive_field for row in found.rows] == [(3, 3), (), (3, 3)]
     with pytest.raises(InputError, match=r"3 input shape\(s\) but 1 dtype"):
         viz.summary(Conditional(), shapes, [tg.int64])
+
+
+def test_the_random_numbers_of_numpy_and_python_are_put_back_too():
+    class Noisy(nn.Module):
+        def forward(self, x):
+            return x + np.random.random() + random.random()
+
+    before = pickle.dumps((np.random.get_state(), random.getstate()))
+    viz.summary(Noisy(), (3,))
+    assert pickle.dumps((np.random.get_state(), random.getstate())) == before

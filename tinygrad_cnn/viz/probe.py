@@ -11,7 +11,7 @@ from difflib import get_close_matches
 from inspect import signature
 from typing import Any, TypeAlias, TypeVar
 
-from tinygrad_cnn import tensors as T
+from tinygrad_cnn.autograd.verifying.subject import same_random_numbers
 from tinygrad_cnn.engine import Observer, Op, enable_grad, no_grad, observing
 from tinygrad_cnn.errors import GradientError, InputError
 from tinygrad_cnn.nn import Conv1d, Module
@@ -64,7 +64,7 @@ def borrowed(model: Module) -> Iterator[None]:
     if not isinstance(model, Module):
         raise InputError(f"expected a model (an nn.Module) but got a {type(model).__name__}")
     saved = [(each, type(each), vars(each).copy()) for _, each in Module.named_modules(model)]
-    random_state, copies = T.get_rng_state(), {}
+    copies = {}
     try:
         for module, _, attributes in saved:
             for name, value in attributes.items():
@@ -78,9 +78,9 @@ def borrowed(model: Module) -> Iterator[None]:
                 kind.train(module, False)
             if kind.eval is not Module.eval and len(signature(kind.eval).parameters) == 1:
                 kind.eval(module)
-        yield
+        with same_random_numbers():
+            yield
     finally:
-        T.set_rng_state(random_state)
         for module, kind, attributes in saved:
             module.__class__ = kind
             vars(module).clear()

@@ -1,13 +1,15 @@
 """`trace`: record a forward and backward pass, and then print it, draw it or ask about it."""
 
 import copy
+import math
+import operator
 import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from tinygrad_cnn.engine import observing
-from tinygrad_cnn.errors import GradientError, InputError
+from tinygrad_cnn.errors import GradientError, InputError, within
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.nn import Module
 from tinygrad_cnn.tensors import Tensor
@@ -179,8 +181,7 @@ class Trace(rendering.Displayed):
         path, format = rendering.target(path, (*rendering.FORMATS, "txt", "html"))
         if format != "html":
             return super().save(path, **options)
-        most = options.pop("max_numbers", page.MAX_NUMBERS)
-        _check_range("max_numbers", most, 1000)
+        most = _whole("max_numbers", options.pop("max_numbers", page.MAX_NUMBERS), 1000)
         if refused := [name for name in ("landscape", "worksheet") if options.pop(name, False)]:
             raise InputError(f"{refused[0]} is for pictures such as .svg or .pdf, not {path.name}")
         plan = _Plan(self._story(), **options)
@@ -223,13 +224,13 @@ class _Plan:
         max_cards: int | None = None,
         landscape: bool = False,
     ) -> None:
-        _check_range("depth", depth, 0)
-        _check_range("max_cards", max_cards, 3)
+        depth = None if depth is None else _whole("depth", depth, 0)
+        max_cards = None if max_cards is None else _whole("max_cards", max_cards, 3)
         modules, self.taken_apart = opening.chosen(story, open)
         as_layers = bool(self.taken_apart) or not expressions.fits(story)
         self.folding = Folding(story, as_layers, depth, modules, max_cards)
-        _check_range("sample", sample, 0, max(networks.batch_size(self.folding) - 1, 0))
-        self.sample, self.landscape = sample, landscape
+        last = max(networks.batch_size(self.folding) - 1, 0)
+        self.sample, self.landscape = _whole("sample", sample, 0, last), landscape
 
     def draw(self, view: View) -> Graph:
         if not self.folding.as_layers:
@@ -241,12 +242,12 @@ class _Plan:
         return page.page(self.folding, self.sample, max_numbers)
 
 
-def _check_range(name: str, value: int | None, least: int, most: int | None = None) -> None:
-    if value is None and most is None:
-        return
-    if not isinstance(value, int) or value < least or (most is not None and value > most):
-        allowed = f"at least {least}" if most is None else f"from {least} to {most}"
-        raise InputError(f"{name} must be a whole number {allowed}, but got {value!r}")
+def _whole(name: str, value: Any, least: int, most: float = math.inf) -> int:
+    """An option as an int. It may come from NumPy or a tensor, as `losses.argmax()` does."""
+    try:
+        return within(name, operator.index(value), least, most)
+    except TypeError:
+        raise InputError(f"{name} must be a whole number; got {value!r}") from None
 
 
 def trace(source: Any = None) -> Trace:

@@ -108,3 +108,14 @@ def test_every_op_of_the_package_passes(op, args):
     with viz.trace() as t:
         op(*as_tensors(op, args, tg.float32))
     assert t.check() == []
+
+
+def test_an_infinite_gradient_beside_a_wrong_one_does_not_excuse_it():
+    @op(x=lambda g: 2 * g)
+    def same(x):
+        return x + 0
+
+    x = tg.tensor([0.0, 4.0], requires_grad=True)
+    with viz.trace() as t:
+        same(x).sqrt().sum().backward()
+    assert x.grad.tolist() == [tg.inf, 0.5] and "0.25, which differs" in str(t.explain(x, 1))

@@ -366,3 +366,11 @@ def test_a_schedule_that_ends_the_training_is_named():
     (finding,) = watched(program).diagnose()
     assert finding.kind == "rate_too_low"
     assert "fallen from 0.01. Is scheduler.step()" in finding.message
+
+
+def test_the_cure_for_sorted_data_needs_no_dataloader():
+    x, y = (tg.cat(parts) for parts in zip(*by_class(32, 512), strict=True))
+    (finding,) = watched(lambda: fit(mlp(), data=in_order(x, y, 16))).diagnose()
+    assert "randperm(len(labels)), or if a DataLoader makes the batches" in finding.message
+    order = tg.randperm(len(y))
+    assert watched(lambda: fit(mlp(), data=in_order(x[order], y[order], 16))).diagnose() == []

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tinygrad_cnn.autograd.verifying.slopes import peak
 from tinygrad_cnn.engine.formulas.symbols import numeral
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.viz import rendering
@@ -133,7 +134,7 @@ class Explanation(rendering.Displayed):
             return f"{words}. The slope exists, but a rule lost it; diagnose() says which."
         # Rounding goes by the size of the number, of its neighbours, and of terms that cancel.
         eps = float(np.finfo(gradient.dtype).eps)
-        size = max(abs(slope), float(np.abs(gradient).max()) / 100)
+        size = max(abs(slope), peak(gradient) / 100)
         edges = filter(None, map(self.shares, self.flows[:MAX_EDGES]))
         cancelling = sum(float(np.abs(shares.products).sum()) for shares in edges)
         tolerance = max(1e-4, 10 * eps**0.5) * size + 10 * eps * cancelling + slope.noise

@@ -62,7 +62,8 @@ def _local_derivatives(flow: Flow, index: Index) -> Array | None:
             local = np.where(np.isnan(local) & (one == other), one, local)
     except RULE_FAILED:
         return None
-    return local
+    # If this entry got a number, any NaN that is left is 0 × another entry's inf, as from √0.
+    return np.where(np.isnan(local), 0, local) if np.isfinite(flow.gradient[index]) else local
 
 
 class Shares:

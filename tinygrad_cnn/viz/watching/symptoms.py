@@ -252,19 +252,18 @@ def _overfitting(run: Run) -> list[Finding]:
 def sorted_data(run: Run) -> Finding | None:
     """Batches that hold far fewer classes than the data, and carry on where the last one ended."""
     labels = run.labels
-    if labels.batches < 6 or not labels.line or run.updates < 3:
+    if labels.batches < 6 or labels.counts.total() < 64 or not labels.line or run.updates < 3:
         return None
-    shares = np.array(list(labels.counts.values())) / sum(labels.counts.values())
+    shares = np.array(list(labels.counts.values())) / labels.counts.total()
     purity, chance = labels.purity / labels.batches, float(np.square(shares).sum())
     continued = labels.continued / (labels.batches - 1)
-    if sum(labels.counts.values()) < 64:
-        return None
     if purity < chance + 0.25 or continued < max(0.6, chance + 0.2):
         return None
     message = (
         f"The training data is sorted by class. The first {labels.batches} batches hold "
         f"{len(shares)} classes, but on average {labels.commonest / labels.batches:.0%} of a batch "
         f"has one label ({place(labels.line)}). The model forgets each class as it learns the "
-        "next. Pass shuffle=True to the DataLoader."
+        "next. Shuffle the samples and their labels in each epoch: index both with one "
+        "randperm(len(labels)), or if a DataLoader makes the batches, give it shuffle=True."
     )
     return Finding("sorted_data", "the data is sorted", message)
