@@ -20,6 +20,7 @@ NOT_FINITE, FRAME, PAPER = range(2 * LEVELS + 1, 2 * LEVELS + 4)  # the palette'
 PIXELS = 2  # to a point
 GAP = 2 * PIXELS  # between tiles
 SMALLEST_TILE = 16 * PIXELS
+PANEL, PANEL_ROWS, PANEL_COLUMNS = 150, 10, 7  # a panel's side in points, or the most numbers in it
 KEY = 72  # the width of a colour key, in points
 
 
@@ -113,6 +114,23 @@ def heat_map(
     data = base64.encodebytes(_png(canvas, palette)).decode()
     source = f"data:image/png;base64,{data}"  # `rendering.picture` makes an image of it
     return cell(cellpadding=0, **style.fixed(width, height), target=source)
+
+
+def panel(
+    matrix: Array,
+    palette: Array,
+    scale: float | None = None,
+    marked: Collection[tuple[int, int]] = (),
+    digits: int = 3,
+) -> str:
+    """A cell for one matrix: its `numbers` if there are few, else a heat map of its own shape."""
+    rows, columns = matrix.shape
+    if not matrix.size:
+        return cell(text("empty", style.GREY))
+    if rows <= PANEL_ROWS and columns <= PANEL_COLUMNS:
+        return cell(numbers(matrix, palette, marked, digits))
+    width, height = (max(30, PANEL * n // max(rows, columns)) for n in (columns, rows))
+    return cell(table(heat_map(matrix, palette, width, height, scale)))
 
 
 def _wrapped(vector: Array, aspect: float) -> Array:

@@ -64,9 +64,8 @@ def exercise(hint: str) -> Callable[[Callable[[], None]], None]:
         except AssertionError as error:
             verdict = f"Not yet. {error}\nHint: {hint}"
         except Exception as error:
-            verdict = (
-                f"Not yet. It stopped in\n{_own_lines(error, test)}with {error!r}\nHint: {hint}"
-            )
+            lines = _own_lines(error, test)
+            verdict = f"Not yet. It stopped in\n{lines}with {error!r}\nHint: {hint}"
         else:
             verdict = "Right!"
         print(legible(verdict))
@@ -137,9 +136,8 @@ def draw_numbers(axes: Any, table: T.Tensor, title: str, **look: Any) -> None:
     for (row, column), value in np.ndenumerate(values):
         dark = np.dot(cells.to_rgba(value)[:3], [0.3, 0.6, 0.1]) < 0.5
         text = f"{round(float(value), 2) + 0:g}".replace("-", "−")
-        axes.text(
-            column + 0.5, row + 0.5, text, ha="center", va="center", color="w" if dark else "k"
-        )
+        ink = "white" if dark else "black"
+        axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=ink)
     axes.set(title=title, xticks=[], yticks=[], ylim=(len(values), 0), aspect=1, frame_on=False)
 
 

@@ -17,13 +17,14 @@ from tinygrad_cnn.errors import GradientError, InputError
 from tinygrad_cnn.nn import Conv1d, Module
 from tinygrad_cnn.nn.arguments import require_float
 from tinygrad_cnn.tensors import Tensor
+from tinygrad_cnn.viz.families import POOLS
 from tinygrad_cnn.viz.recording.naming import named_tensors, tensors_in
 
 Found = TypeVar("Found")
 Layer: TypeAlias = Module | str  # one of a model's modules, or its dotted name
 
 # Ops that count as layers when a `forward` calls them as functions, as in F.relu(self.conv(x)).
-LAYER_OPS = {"relu", "conv2d", "linear", "max_pool2d", "min_pool2d", "avg_pool2d"}
+LAYER_OPS = {"relu", "conv2d", "linear", *POOLS}
 
 # Called with a layer's name, its kind, its output, and the module if it is one.
 Report = Callable[[str, str, Tensor, Module | None], None]

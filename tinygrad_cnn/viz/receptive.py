@@ -14,6 +14,7 @@ import numpy as np
 from tinygrad_cnn.engine import Observer, Op
 from tinygrad_cnn.kernels.arrays import Shape
 from tinygrad_cnn.tensors import Tensor
+from tinygrad_cnn.viz.families import NORMS, POOLS
 
 ALL, UNKNOWN = math.inf, math.nan
 
@@ -21,7 +22,6 @@ ALL, UNKNOWN = math.inf, math.nan
 ELEMENTWISE_FAMILIES = {"pointwise", "activations", "dropout"}
 COPYING = {"cast", "expand", "pad", "cat", "contiguous", "flip"}
 ELEMENTWISE_OPS = {"eq", "ne", "lt", "le", "frozen_batch_norm", *COPYING}
-SLIDING = {"conv2d", "max_pool2d", "min_pool2d", "avg_pool2d"}
 
 
 class Reach(NamedTuple):
@@ -82,12 +82,11 @@ def _after(op: Op, settings: dict[str, Any], x: Tensor, shape: Shape, reach: Rea
     if axis is None:
         return reach if op.view else Reach(UNKNOWN, UNKNOWN, None)
 
-    if name in SLIDING and axis >= 2:
+    if name in ("conv2d", "conv2d_input_grad", *POOLS) and axis >= 2:
         extent, stride = settings["window"].extent[axis - 2], settings["window"].stride[axis - 2]
+        if name == "conv2d_input_grad":  # transposed convolution
+            return Reach(size + (extent - 1) // stride * jump, jump / stride, axis)
         return Reach(size + (extent - 1) * jump, jump * stride, axis)
-    if name == "conv2d_input_grad" and axis >= 2:  # transposed convolution
-        extent, stride = settings["window"].extent[axis - 2], settings["window"].stride[axis - 2]
-        return Reach(size + (extent - 1) // stride * jump, jump / stride, axis)
     if name == "resample":
         return _resampled(reach, settings["taps"]) if axis == settings["axis"] else reach
     if name == "reshape":
@@ -101,7 +100,7 @@ def _after(op: Op, settings: dict[str, Any], x: Tensor, shape: Shape, reach: Rea
         mixed = settings["axes"]
     elif name == "layer_norm":
         mixed = [i for i, size in enumerate(settings["grouping"].statistics) if size == 1]
-    elif name in ("batch_norm", "group_norm", "instance_norm"):
+    elif name in NORMS:
         mixed = [0, *range(2, x.ndim)]
     elif name in ("linear", "matmul") and x is settings[op.parameter(0)]:
         mixed = [x.ndim - 1]

@@ -83,9 +83,21 @@ def new_graph(**attributes: str) -> Graph:
     )
 
 
+def poster(name: str, rows: list[str]) -> Graph:
+    """A picture that is one table."""
+    graph = new_graph()
+    graph.node(name, label(table(*rows, cellpadding=3)))
+    return graph
+
+
 def line(*pieces: str, **attributes: object) -> str:
     """A cell that holds one line of `text` pieces, from the left."""
     return cell("".join(pieces), **({"align": "left"} | attributes))
+
+
+def heading(title: str, detail: str, color: str = INK) -> str:
+    """A cell for the top of a column: a bold `title` over a small grey `detail`."""
+    return cell(table(cell(text(title, color, 11, True)), cell(text(detail, GREY, 9))))
 
 
 def space(width: int = 1, height: int = 1, **attributes: object) -> str:

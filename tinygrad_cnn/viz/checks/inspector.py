@@ -3,18 +3,17 @@
 from typing import Any
 
 from tinygrad_cnn.autograd.anomaly import source_line
-from tinygrad_cnn.engine import Node, Observer, Op, mode
-from tinygrad_cnn.engine.node import reachable
+from tinygrad_cnn.engine import Node, Observer, Op, mode, reachable
 from tinygrad_cnn.tensors import Tensor
 from tinygrad_cnn.tensors.devices import on_host
 from tinygrad_cnn.viz.checks import scales
 from tinygrad_cnn.viz.checks.findings import Finding, Line, place
 from tinygrad_cnn.viz.checks.losses import loss_mismatch, out_of_reach, source
 from tinygrad_cnn.viz.checks.names import Name, Names, Notes
-from tinygrad_cnn.viz.checks.samples import REARRANGES, Samples
+from tinygrad_cnn.viz.checks.samples import Samples
+from tinygrad_cnn.viz.families import NORMS, REARRANGES
 from tinygrad_cnn.viz.telling.phrases import quietly
 
-_NORMS = ("batch_norm", "group_norm", "instance_norm", "layer_norm")
 _KEEPS_SCALE = {"reshape", "cast", "relu", "leaky_relu", "max_pool2d", "avg_pool2d"}
 
 
@@ -108,14 +107,12 @@ class Inspector(Observer):
         """Keep what was found on the way to this loss."""
         tape = reachable(seeds)
         # A layer's scale, and its input's, do not matter if a normalization follows it.
-        norms = (node for node in tape if node.name in _NORMS)
+        norms = (node for node in tape if node.name in NORMS)
         normalized = {source(node.parents[0], _KEEPS_SCALE) for node in norms}
 
         def along_tape(notes: Notes[Finding | None]) -> list[Finding]:
             found = ((node, finding) for node in tape if (finding := notes.get(node)))
-            return [
-                one for node, one in found if one.kind != "input_scale" or node not in normalized
-            ]
+            return [f for node, f in found if f.kind != "input_scale" or node not in normalized]
 
         starts = {node: start for node in tape if (start := self._starts.get(node))}
         is_whole = len(starts) == sum(node.name in scales.WEIGHTED for node in tape)

@@ -80,10 +80,7 @@ def caller(method: str | None = None) -> Module | None:
         frame = frame.f_back
     frame = frame and frame.f_back
     # To read a function's variables keeps their values alive until it returns, so be sparing.
-    if (
-        frame
-        and frame.f_code.co_varnames[:1] == ("self",)
-        and method in (None, frame.f_code.co_name)
-    ):
+    is_method = frame and frame.f_code.co_varnames[:1] == ("self",)
+    if is_method and method in (None, frame.f_code.co_name):
         return model if isinstance(model := frame.f_locals.get("self"), Module) else None
     return None

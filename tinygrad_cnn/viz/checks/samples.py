@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 from tinygrad_cnn.kernels.arrays import Shape
 from tinygrad_cnn.viz.checks.findings import Finding, Line, place
-
-REARRANGES = {"reshape", "permute", "transpose"}
+from tinygrad_cnn.viz.families import REARRANGES
 
 
 class Samples(NamedTuple):

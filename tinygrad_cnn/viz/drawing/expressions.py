@@ -97,9 +97,8 @@ def _gradient(story: Story, view: View, value: Value) -> list[str]:
     if gradient is None:
         return [cell(text(story.missing_gradient(value), GREY, 10))]
     if value.is_scalar:
-        words = (
-            f"{story.partial(value)} = {BLANK}" if view.worksheet else story.gradient_text(value)
-        )
+        blank = f"{story.partial(value)} = {BLANK}"
+        words = blank if view.worksheet else story.gradient_text(value)
         return [cell(text(words, ORANGE), **fill, **view.note(value))]
     title = text(story.partial(value) + story.about_paths(value), ORANGE)
     grid = _tensor(gradient, heatmaps.GRADIENTS, view.worksheet)

@@ -83,9 +83,8 @@ class Drawing:
         keys = [self._top(card), f"{card.key}-rows", card.key]
         for place, (kind, meaning, matrix, gradient, rule) in enumerate(stages):
             title = Title(layer.title.name, kind, meaning, f"{matrix.shape}, drawn sideways")
-            maps = Maps(
-                self.view, value, matrix.T, NOT_COMPUTED if gradient is None else gradient.T
-            )
+            back = NOT_COMPUTED if gradient is None else gradient.T
+            maps = Maps(self.view, value, matrix.T, back)
             stage = Layer(title, maps, layer.weights, layer.notes) if place else Layer(title, maps)
             self._draw_card(keys[place], card, stage)
             caption = Caption(str(inside.flows[0].step), rule) if inside.flows else None
@@ -113,9 +112,8 @@ class Drawing:
         stack(self.graph, "header", self._top(self.folding.cards[0]), gap=1)
 
     def _draw_card(self, key: str, card: Card, layer: Layer) -> None:
-        self.graph.node(
-            key, label(layer_cards.row(layer)), id=key, **COLUMN, **self.view.card(card)
-        )
+        row = label(layer_cards.row(layer))
+        self.graph.node(key, row, id=key, **COLUMN, **self.view.card(card))
 
     def _stack(self, upper: str, lower: str) -> None:
         stack(self.graph, upper, lower, gap=8)
@@ -141,10 +139,8 @@ class Drawing:
 
         corner = {"shape": "point", "width": "0.01", "style": "invis"}
         down, forward = link.key("f"), FORWARD | view.arrow(link, "f")
-        start, end = (
-            beside(upper, f"{down}-start", **corner),
-            beside(lower, f"{down}-end", **corner),
-        )
+        start = beside(upper, f"{down}-start", **corner)
+        end = beside(lower, f"{down}-end", **corner)
         graph.edge(start, upper, id=f"{down}.upper", dir="none", **forward)
         graph.edge(start, end, id=f"{down}.middle", dir="none", weight="10", **forward)
         graph.edge(end, lower, id=f"{down}.lower", **forward)
@@ -170,9 +166,8 @@ def join(
     """Straight arrows between neighbours. There is one back only if it has a `rule` on it."""
     words = table(space(6) + line(text(carried, style.BLUE, 10), height=18))
     ends = f"{upper}:value_bottom:s", f"{lower}:value_top:n"
-    graph.edge(
-        *ends, label(words), id=link.key("f"), **STRAIGHT, **FORWARD, **view.arrow(link, "f")
-    )
+    forward = FORWARD | view.arrow(link, "f")
+    graph.edge(*ends, label(words), id=link.key("f"), **STRAIGHT, **forward)
     if rule:
         ends = f"{upper}:gradient_bottom:s", f"{lower}:gradient_top:n"
         back = BACKWARD | view.arrow(link, "b")

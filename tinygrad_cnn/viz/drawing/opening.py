@@ -13,11 +13,10 @@ from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels import columns, pooling
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.nn import Module
+from tinygrad_cnn.viz.families import POOLS
 from tinygrad_cnn.viz.recording.records import Value
 from tinygrad_cnn.viz.telling.phrases import quietly
 from tinygrad_cnn.viz.telling.story import Story
-
-REDUCTIONS = {"max_pool2d": "maximum", "min_pool2d": "minimum", "avg_pool2d": "mean"}
 
 
 class Stage(NamedTuple):
@@ -32,7 +31,7 @@ class Stage(NamedTuple):
 
 def can_open(value: Value) -> bool:
     """Whether a convolution or a pool computed `value`."""
-    return value.op_name in ("conv2d", *REDUCTIONS) and value.array.size > 0
+    return value.op_name in ("conv2d", *POOLS) and value.array.size > 0
 
 
 def stages(value: Value, upstream: Array | None, sample: int) -> tuple[Stage, Stage]:
@@ -45,9 +44,8 @@ def stages(value: Value, upstream: Array | None, sample: int) -> tuple[Stage, St
         title, meaning = "product", "columns @ filters" + " + bias" * bool(value.argument("bias"))
         rule, back = "g @ filters", None if g is None else _through_filters(value, g)
     else:
-        reduction = REDUCTIONS[value.op_name]
-        title, meaning = reduction, "of each window and channel"
-        rule = "g, in equal shares" if reduction == "mean" else "g to each winner, else 0"
+        title, meaning = POOLS[value.op_name], "of each window and channel"
+        rule = "g, in equal shares" if title == "mean" else "g to each winner, else 0"
         back = None if g is None else _through_windows(value, g, sample)
     first = Stage("im2col", "a row for each window", matrix, back, rule)
     return first, Stage(title, meaning, rows, g, "reshape(g)")

@@ -36,7 +36,7 @@ class View:
 
     def gradients(self, value: Value) -> Attributes:
         """For a cell with the numbers of its gradient."""
-        return {}
+        return self.note(value)
 
     def note(self, *values: Value) -> Attributes:
         """For a cell with words about the gradients of these tensors."""
@@ -72,12 +72,8 @@ class Slide(View):
         """Hidden until they are computed."""
         return self._from(self.timeline.made.get(value, 0))
 
-    def gradients(self, value: Value) -> Attributes:
-        """Hidden until the last path has arrived."""
-        return self.note(value)
-
     def note(self, *values: Value) -> Attributes:
-        """Hidden like the gradients."""
+        """Hidden, like the gradients themselves, until the last path has arrived."""
         return self._from(self.timeline.start_of_gradient(*values))
 
     def footer(self, usual: list[str]) -> list[str]:

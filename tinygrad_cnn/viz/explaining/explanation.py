@@ -10,12 +10,11 @@ import numpy as np
 from tinygrad_cnn.autograd.verifying.slopes import peak
 from tinygrad_cnn.engine.formulas.symbols import numeral
 from tinygrad_cnn.errors import InputError
-from tinygrad_cnn.viz import rendering
 from tinygrad_cnn.viz.explaining import explanation_picture
 from tinygrad_cnn.viz.explaining.replay import Index, Slope, finite_difference
 from tinygrad_cnn.viz.explaining.shares import FILTERS, Shares, largest_first, take_apart
 from tinygrad_cnn.viz.recording.records import Flow, Value
-from tinygrad_cnn.viz.rendering import Graph
+from tinygrad_cnn.viz.rendering import Displayed, Graph
 from tinygrad_cnn.viz.style import printable
 from tinygrad_cnn.viz.telling.phrases import factor, indexed, record_text
 from tinygrad_cnn.viz.telling.story import Story
@@ -42,7 +41,7 @@ class Term(NamedTuple):
         return self.contribution
 
 
-class Explanation(rendering.Displayed):
+class Explanation(Displayed):
     """One number of a gradient: its `terms`, their `total`, and a `numeric` check.
 
     With no `index` it is the entry of largest magnitude.

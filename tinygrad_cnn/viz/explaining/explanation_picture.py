@@ -1,25 +1,20 @@
 """The picture of an explanation: for each edge, the products that make up its contribution."""
 
-from collections.abc import Collection
-from typing import Any
-
 import numpy as np
 
 from tinygrad_cnn.engine.formulas.symbols import numeral
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.kernels.pooling import window_places
 from tinygrad_cnn.viz import style
-from tinygrad_cnn.viz.drawing.opening import REDUCTIONS
 from tinygrad_cnn.viz.explaining.shares import FILTERS, Shares, largest_first
-from tinygrad_cnn.viz.heatmaps import GRADIENTS, VALUES, color_key, heat_map, numbers, peak
+from tinygrad_cnn.viz.families import POOLS
+from tinygrad_cnn.viz.heatmaps import GRADIENTS, VALUES, color_key, panel, peak
 from tinygrad_cnn.viz.rendering import Graph
-from tinygrad_cnn.viz.style import BLUE, GREY, INK, ORANGE, cell, label, line, space, table, text
+from tinygrad_cnn.viz.style import BLUE, GREY, INK, ORANGE, cell, heading, line, space, table, text
 from tinygrad_cnn.viz.telling.phrases import quietly
 from tinygrad_cnn.viz.telling.story import Story
 
 MAX_PLANES = 3  # images for each edge; the others are summed in one line
-MAX_NUMBERS = (10, 6)  # the rows and columns up to which numbers are written out
-SIDE = 150  # of a heat map, in points
 WINDOWS = 3  # of a pool, along each axis
 COLUMNS = 125  # letters to a line
 
@@ -32,7 +27,7 @@ def draw(story: Story, title: str, edges: list[Edge], notes: str) -> Graph:
     for step, sends, shares in edges:
         about = *style.paragraph(step, COLUMNS, bold=True), line(text(sends, INK, 10))
         rows += [space(height=2), cell(table(*about))]
-        if shares and shares.role[0] in REDUCTIONS:
+        if shares and shares.role[0] in POOLS:
             rows.append(line(_pool(story, shares)))
         elif shares and shares.products.size:
             rows.append(line(_products(story, shares)))
@@ -40,13 +35,7 @@ def draw(story: Story, title: str, edges: list[Edge], notes: str) -> Graph:
     key += line(text("gradients", ORANGE, 10), width=56) + color_key(GRADIENTS)
     rows.append(cell(table(*style.paragraph(notes, COLUMNS))))
     rows.append(cell(table(key, align="left", **style.fixed(270, 18))))
-    graph = style.new_graph()
-    graph.node("explanation", label(table(*rows, cellpadding=3)))
-    return graph
-
-
-def _heading(title: str, detail: str, color: str) -> str:
-    return cell(table(cell(text(title, color, 11, True)), cell(text(detail, GREY, 9))))
+    return style.poster("explanation", rows)
 
 
 def _sign(sign: str) -> str:
@@ -57,14 +46,6 @@ def _total(number: float) -> str:
     return line(text(f"  Σ = {numeral(float(number))}", ORANGE, 12))
 
 
-def _panel(matrix: Array, palette: Array, scale: float, marked: Collection[Any] = ()) -> str:
-    rows, columns = matrix.shape
-    if rows <= MAX_NUMBERS[0] and columns <= MAX_NUMBERS[1]:
-        return cell(numbers(matrix, palette, marked))
-    width, height = (max(30, SIDE * n // max(rows, columns)) for n in (columns, rows))
-    return cell(table(heat_map(matrix, palette, width, height, scale)))
-
-
 @quietly
 def _products(story: Story, shares: Shares) -> str:
     """upstream ⊙ local = contributions, a row for each of the images that matter most."""
@@ -72,14 +53,12 @@ def _products(story: Story, shares: Shares) -> str:
     local = "local derivative", story.local_name(shares.flow, shares.index)
     if shares.role in FILTERS:
         local = "shifted input", "the pixel that this weight met"
-    rows = [
-        cell()
-        + _heading("upstream gradient", story.partial(shares.flow.sender), ORANGE)
-        + cell()
-        + _heading(*local, BLUE)
-        + cell()
-        + _heading("contribution" + "s" * several, "to be added up" * several, INK)
-    ]
+    headings = (
+        heading("upstream gradient", story.partial(shares.flow.sender), ORANGE),
+        heading(*local, BLUE),
+        heading("contribution" + "s" * several, "to be added up" * several),
+    )
+    rows = [cell() + cell().join(headings)]
     arrays = [np.atleast_2d(a) for a in (shares.upstream, shares.local, shares.products)]
     scales = [peak(array) for array in arrays]
     sums = arrays[2].sum(axis=(-2, -1))
@@ -87,7 +66,7 @@ def _products(story: Story, shares: Shares) -> str:
     for flat in sorted(order[:MAX_PLANES]):
         at = np.unravel_index(flat, sums.shape)
         planes = (array[at] for array in arrays)
-        a, b, c = map(_panel, planes, (GRADIENTS, VALUES, GRADIENTS), scales)
+        a, b, c = map(panel, planes, (GRADIENTS, VALUES, GRADIENTS), scales)
         row = line(text(_where(shares, at), GREY, 9)) + a + _sign("⊙" if several else "×") + b
         rows.append(row + _sign("=") + c + _total(sums[at]) * several)
     if len(order) > MAX_PLANES:
@@ -135,13 +114,13 @@ def _pool(story: Story, shares: Shares) -> str:
         return f"[{sample}, {channel}, {', '.join(ranges)}]"
 
     headings = (
-        _heading("input", span(inputs, x) + ", winners framed" * bool(winners), BLUE),
-        _heading("upstream gradient", span(outputs, upstream), ORANGE),
-        _heading("who received it", "this entry framed", ORANGE),
+        heading("input", span(inputs, x) + ", winners framed" * bool(winners), BLUE),
+        heading("upstream gradient", span(outputs, upstream), ORANGE),
+        heading("who received it", "this entry framed", ORANGE),
     )
     panels = (
-        _panel(x, VALUES, peak(x), winners),
-        space(16) + _panel(upstream, GRADIENTS, peak(upstream)) + _sign("→"),
-        _panel(received, GRADIENTS, peak(received), own),
+        panel(x, VALUES, marked=winners),
+        space(16) + panel(upstream, GRADIENTS) + _sign("→"),
+        panel(received, GRADIENTS, marked=own),
     )
     return table(cell().join(headings), "".join(panels), cellpadding=2)

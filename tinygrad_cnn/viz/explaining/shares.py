@@ -11,12 +11,13 @@ from tinygrad_cnn.engine.sums import sum_to
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.tensors import wrap
 from tinygrad_cnn.viz.explaining.replay import Index
+from tinygrad_cnn.viz.families import REARRANGES
 from tinygrad_cnn.viz.recording.recorder import unobserved
 from tinygrad_cnn.viz.recording.records import Flow, Value
 from tinygrad_cnn.viz.telling.phrases import quietly
 from tinygrad_cnn.viz.telling.story import Story
 
-REARRANGING = ("reshape", "permute", "transpose", "cast")
+ONLY_MOVES = (*REARRANGES, "cast")
 FILTERS = (("conv2d", "weight"), ("conv2d_input_grad", "weight"))  # the second is transposed
 RULE_FAILED = (AttributeError, TypeError, ValueError, RuntimeError)  # as one for NumPy arrays does
 
@@ -74,8 +75,7 @@ class Shares:
 
     def __init__(self, story: Story, flow: Flow, index: Index, local: Array) -> None:
         self.flow, self.index = flow, index
-        assert flow.sender.op is not None
-        self.role = flow.sender.op.name, flow.sender.op.parameter(flow.position)
+        self.role = flow.sender.op_name, flow.sender.role(flow.position)
         self.region = self._region(local, index)
         self.local = np.asarray(local[self.region])
         self.upstream = np.asarray(story.gradients[flow.sender][self.region])
@@ -111,7 +111,7 @@ def take_apart(story: Story, flow: Flow, index: Index) -> Shares | None:
     shares = None
     while (local := _local_derivatives(flow, index)) is not None:
         shares, onward = Shares(story, flow, index, local), story.backward.only_flow_to(flow.sender)
-        if not onward or flow.sender.op_name not in REARRANGING:
+        if not onward or flow.sender.op_name not in ONLY_MOVES:
             break
         flow, index = onward, tuple(np.argwhere(local)[0].tolist())
     return shares

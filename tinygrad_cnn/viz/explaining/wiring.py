@@ -10,7 +10,7 @@ op they are found by trying the op's own rule, as `shares` does for one number.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,12 +21,13 @@ from tinygrad_cnn.kernels.arrays import Array, Shape
 from tinygrad_cnn.kernels.geometry import Window
 from tinygrad_cnn.kernels.normalization import Grouping
 from tinygrad_cnn.viz.explaining.shares import RULE_FAILED, slopes, widened
+from tinygrad_cnn.viz.families import NORMS, POOLS
 from tinygrad_cnn.viz.recording.recorder import unobserved
 from tinygrad_cnn.viz.recording.records import Value
 from tinygrad_cnn.viz.telling.phrases import quietly
 
 Axis = dict[str, int]  # one coordinate: {"y": 2, "i": 1, "": -1} is 2y + i − 1
-NORMS = ("batch_norm", "frozen_batch_norm", "group_norm", "instance_norm", "layer_norm")
+ALL_NORMS = (*NORMS, "frozen_batch_norm")
 MAX_TRIED = 256  # numbers in an op's input and result, for trying each of them alone
 
 
@@ -52,12 +53,12 @@ class Nest(NamedTuple):
 def wiring(value: Value, position: int) -> list[Nest] | None:
     """Nests whose derivatives add up to ∂ value / ∂ its argument; None if they are not known."""
     assert value.op is not None
-    if value.is_custom or value.op.parameter(position) not in value.op.rules:
+    if value.is_custom or value.role(position) not in value.op.rules:
         return None
     if not value.array.size or value.array.dtype.kind != "f" or not value.array_at(position).size:
         return None
     if not value.op.may_alias and value.op_name in _WRITTEN:  # and so is no op of the user's
-        if value.op.parameter(position) == "bias":
+        if value.role(position) == "bias":
             return [_shared(value, position, [])]
         return _WRITTEN[value.op_name](value, position)
     for find in (_elementwise, _one_source_each, _one_target_each, _every_pair):
@@ -69,7 +70,7 @@ def wiring(value: Value, position: int) -> list[Nest] | None:
     return None
 
 
-def _plain(names: Sequence[str]) -> list[Axis]:
+def _plain(names: Collection[str]) -> list[Axis]:
     return [{name: 1} for name in names]
 
 
@@ -77,20 +78,20 @@ def _loops(shape: Shape, letter: str = "a") -> dict[str, int]:
     return {f"{letter}{axis}": size for axis, size in enumerate(shape)}
 
 
-def _broadcast(shape: Shape, names: Sequence[str]) -> list[Axis]:
+def _broadcast(shape: Shape, names: Collection[str]) -> list[Axis]:
     """The axes of an array that is broadcast along the loops of these names."""
     last = list(names)[len(names) - len(shape) :]
     return [{name: 1} if size > 1 else {} for name, size in zip(last, shape, strict=True)]
 
 
-def along(array: Array, like: Value, names: Sequence[str] = ()) -> Read:
+def along(array: Array, like: Value, names: Collection[str] = ()) -> Read:
     """Read an array in step with a tensor. Of an axis on which it is constant, keep one entry."""
     array = np.asarray(array)
     array = array.reshape((1,) * (like.array.ndim - array.ndim) + array.shape)
     for axis in range(array.ndim):
         first = array[(slice(None),) * axis + (slice(1),)]
         array = first if (array == first).all() else array
-    return Read(array, _broadcast(array.shape, names or list(_loops(like.array.shape))), like)
+    return Read(array, _broadcast(array.shape, names or _loops(like.array.shape)), like)
 
 
 # Ops whose loops are written out
@@ -136,7 +137,7 @@ def _matmul(value: Value, position: int) -> list[Nest]:
     loops = batch | {"r": rows, "c": columns, "k": value.array_at(0).shape[-1]}
     matrices = "rc", "rk", "ck" if value.op_name == "linear" else "kc"
     axes = [
-        _broadcast(tensor.array.shape[:-2], list(batch)) + _plain(matrix)
+        _broadcast(tensor.array.shape[:-2], batch) + _plain(matrix)
         for tensor, matrix in zip([value, *value.args[:2]], matrices, strict=True)
     ]
     return _product(value, position, loops, *axes)
@@ -158,9 +159,9 @@ def _pool(value: Value, position: int) -> list[Nest]:
 def _shared(value: Value, position: int, factors: list[Read]) -> Nest:
     """A weight or bias that serves a whole channel, or in layer norm one place of every sample."""
     loops = _loops(value.array.shape)
-    last = _broadcast(value.array_at(position).shape, list(loops))
+    last = _broadcast(value.array_at(position).shape, loops)
     source = last if value.op_name == "layer_norm" else _plain(["a1"])
-    return Nest(loops, _plain(list(loops)), source, factors)
+    return Nest(loops, _plain(loops), source, factors)
 
 
 def _mixing(value: Value, axes: Sequence[int], of_result: Array, of_input: Array) -> Nest:
@@ -169,13 +170,13 @@ def _mixing(value: Value, axes: Sequence[int], of_result: Array, of_input: Array
     others = [f"b{axis}" if axis in axes else name for axis, name in enumerate(loops)]
     factors = [along(of_result, value), along(of_input, source, others)]
     every = loops | dict(zip(others, source.array.shape, strict=True))
-    return Nest(every, _plain(list(loops)), _plain(others), factors)
+    return Nest(every, _plain(loops), _plain(others), factors)
 
 
 def _diagonal(value: Value, position: int, local: Array) -> Nest:
     loops = _loops(value.array.shape)
-    source = _broadcast(value.array_at(position).shape, list(loops))
-    return Nest(loops, _plain(list(loops)), source, [along(local, value)])
+    source = _broadcast(value.array_at(position).shape, loops)
+    return Nest(loops, _plain(loops), source, [along(local, value)])
 
 
 def _grouping(value: Value) -> Grouping:
@@ -211,10 +212,9 @@ def _normalization(value: Value, position: int) -> list[Nest]:
     share = -weight / std / grouping.members()
     mixed = [_mixing(value, axes, share, np.ones(())), _mixing(value, axes, normal, normal)]
     mixed[1].factors.append(along(share, value))
-    return [
-        direct,
-        *(_in_groups(nest, *grouping.view[1:3]) if is_split else nest for nest in mixed),
-    ]
+    if is_split:
+        mixed = [_in_groups(nest, *grouping.view[1:3]) for nest in mixed]
+    return [direct, *mixed]
 
 
 def _in_groups(nest: Nest, groups: int, size: int) -> Nest:
@@ -242,7 +242,7 @@ def _along_one_axis(value: Value, position: int) -> list[Nest]:
     size = value.array_at(0).shape[axis]
     matrix = Read(value.op(np.eye(size), *value.args[1:-1], 0), _plain([f"a{axis}", "b"]))
     source = ["b" if name == f"a{axis}" else name for name in loops]
-    return [Nest(loops | {"b": size}, _plain(list(loops)), _plain(source), [matrix])]
+    return [Nest(loops | {"b": size}, _plain(loops), _plain(source), [matrix])]
 
 
 _WRITTEN: dict[str, Callable[[Value, int], list[Nest]]] = {
@@ -250,8 +250,8 @@ _WRITTEN: dict[str, Callable[[Value, int], list[Nest]]] = {
     "conv2d_input_grad": _convolution("image", "maps", "weight"),
     "conv2d_weight_grad": _convolution("weight", "maps", "image"),
     **dict.fromkeys(("matmul", "linear", "linear_input_grad"), _matmul),
-    **dict.fromkeys(("max_pool2d", "min_pool2d", "avg_pool2d"), _pool),
-    **dict.fromkeys(NORMS, _normalization),
+    **dict.fromkeys(POOLS, _pool),
+    **dict.fromkeys(ALL_NORMS, _normalization),
     **dict.fromkeys(("softmax", "log_softmax"), _softmax),
     **dict.fromkeys(("resample", "cumsum"), _along_one_axis),
 }
@@ -292,10 +292,10 @@ def _lookup(linear: Callable[[Array], Array], shape: Shape) -> tuple[Array, Arra
 def _one_source_each(value: Value, position: int) -> Nest | None:
     """Each entry of the result reads one entry of the input, as in reshape, cat or an index."""
     found = _lookup(lambda v: slopes(value, position, v), value.array_at(position).shape)
-    loops = _loops(value.array.shape)
     if not found:
         return None
-    return Nest(loops, _plain(list(loops)), along(found[0], value), [along(found[1], value)])
+    loops = _loops(value.array.shape)
+    return Nest(loops, _plain(loops), along(found[0], value), [along(found[1], value)])
 
 
 def _one_target_each(value: Value, position: int) -> Nest | None:
@@ -308,7 +308,7 @@ def _one_target_each(value: Value, position: int) -> Nest | None:
     found, loops = _lookup(sent, value.array.shape), _loops(shape)
     if not found:
         return None
-    return Nest(loops, along(found[0], source), _plain(list(loops)), [along(found[1], source)])
+    return Nest(loops, along(found[0], source), _plain(loops), [along(found[1], source)])
 
 
 def _every_pair(value: Value, position: int) -> Nest | None:
@@ -319,5 +319,5 @@ def _every_pair(value: Value, position: int) -> Nest | None:
     rows = [slopes(value, position, row.reshape(source.shape)) for row in np.eye(source.size)]
     inputs, results = _loops(source.shape, "b"), _loops(value.array.shape)
     loops = inputs | results
-    jacobian = Read(np.reshape(rows, tuple(loops.values())), _plain(list(loops)))
-    return Nest(loops, _plain(list(results)), _plain(list(inputs)), [jacobian])
+    jacobian = Read(np.reshape(rows, tuple(loops.values())), _plain(loops))
+    return Nest(loops, _plain(results), _plain(inputs), [jacobian])

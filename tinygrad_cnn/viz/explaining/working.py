@@ -8,7 +8,7 @@ from tinygrad_cnn.engine.formulas.rules import variable
 from tinygrad_cnn.engine.formulas.symbols import expression, numeral
 from tinygrad_cnn.kernels.softmax import log_softmax, logsumexp
 from tinygrad_cnn.viz.explaining.shares import widened
-from tinygrad_cnn.viz.explaining.wiring import NORMS, Read, along, norm_settings
+from tinygrad_cnn.viz.explaining.wiring import ALL_NORMS, Read, along, norm_settings
 from tinygrad_cnn.viz.recording.records import Value
 from tinygrad_cnn.viz.telling.phrases import quietly, written_sum
 
@@ -31,7 +31,7 @@ def formula(value: Value) -> list[str | Read]:
     """The op's formula, with gaps for the numbers of one entry; empty if it has no short one."""
     if value.op is None or value.op.may_alias or value.is_custom or not value.array.size:
         return []
-    if value.op_name in NORMS:
+    if value.op_name in ALL_NORMS:
         weight, bias, mean, std = (along(array, value) for array in norm_settings(value))
         x = along(value.array_at(0), value)
         return ["weight ", weight, " × (", x, " − mean ", mean, ") / std ", std, " + bias ", bias]

@@ -165,12 +165,10 @@ def _rule(words: captions.Caption | None) -> str:
 
 def _framed(rows: list[str], **attributes: object) -> str:
     """A card, with places above and below for its arrows."""
-    top, bottom = (
-        "".join(
-            space(PORT, 1, port=f"{kind}_{side}") + space(HALF - PORT, 1)
-            for kind in ("value", "gradient")
-        )
-        for side in ("top", "bottom")
-    )
-    top, bottom = (cell(table(row, **style.fixed(2 * HALF, 2)), colspan=4) for row in (top, bottom))
-    return style.card(top, *rows, bottom, cellpadding=0, **attributes)
+    return style.card(_ports("top"), *rows, _ports("bottom"), cellpadding=0, **attributes)
+
+
+def _ports(side: str) -> str:
+    rest = space(HALF - PORT, 1)
+    row = "".join(space(PORT, 1, port=f"{kind}_{side}") + rest for kind in ("value", "gradient"))
+    return cell(table(row, **style.fixed(2 * HALF, 2)), colspan=4)

@@ -5,7 +5,7 @@ from typing import Any
 from tinygrad_cnn.viz.drawing import opening
 from tinygrad_cnn.viz.drawing.timeline import Timeline
 from tinygrad_cnn.viz.explaining import working
-from tinygrad_cnn.viz.explaining.shares import REARRANGING
+from tinygrad_cnn.viz.explaining.shares import ONLY_MOVES
 from tinygrad_cnn.viz.explaining.wiring import Read, wiring
 from tinygrad_cnn.viz.exploring.packing import Pack
 from tinygrad_cnn.viz.recording.records import Value
@@ -45,11 +45,9 @@ class Contents:
         }
 
     def _step(self, value: Value) -> Json:
-        shown = self.pack.choice.boxes
-        places = [
-            at for at, arg in enumerate(value.args) if isinstance(arg, Value) and arg in shown
-        ]
-        only_moves = value.op_name in REARRANGING and self.story.backward.only_flow_to(value)
+        tensors = ((at, arg) for at, arg in enumerate(value.args) if isinstance(arg, Value))
+        places = [at for at, arg in tensors if arg in self.pack.choice.boxes]
+        only_moves = value.op_name in ONLY_MOVES and self.story.backward.only_flow_to(value)
         return {
             "op": value.op_name,
             "edges": [self._edge(value, position) for position in places],

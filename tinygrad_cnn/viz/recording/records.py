@@ -75,6 +75,11 @@ class Value:
         assert self.op is not None
         return self.args[self.op.parameters.index(name)]
 
+    def role(self, position: int) -> str:
+        """What the op calls one of its arguments."""
+        assert self.op is not None
+        return self.op.parameter(position)
+
     def array_at(self, position: int) -> Array:
         """The numbers that the op read for one tensor argument."""
         return self.edits.get(position, self.args[position].array)

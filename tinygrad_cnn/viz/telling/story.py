@@ -52,7 +52,7 @@ class Story:
             arg: _role(value, position)
             for value in filter(self.is_step, self.values)
             for position, arg in enumerate(value.args)
-            if value.op and isinstance(arg, Value)
+            if isinstance(arg, Value)
         }
         ordered = list(dict.fromkeys(self.values + self.history))  # the shown ones choose first
         self.names = recorder.namer.names(ordered, self._fallback_name)
@@ -286,6 +286,5 @@ class Story:
 
 def _role(value: Value, position: int) -> str:
     """What an op calls an argument. ConvTranspose2d runs a backward op, but not on a gradient."""
-    assert value.op is not None
-    role = value.op.parameter(position)
+    role = value.role(position)
     return "x" if role == "upstream" and value.calls else role

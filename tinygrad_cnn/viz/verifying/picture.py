@@ -6,14 +6,12 @@ from tinygrad_cnn.autograd.verifying.slopes import peak
 from tinygrad_cnn.autograd.verifying.verdicts import Verdict
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.viz import style
-from tinygrad_cnn.viz.heatmaps import GRADIENTS, color_key, heat_map, numbers
+from tinygrad_cnn.viz.heatmaps import GRADIENTS, color_key, panel
 from tinygrad_cnn.viz.rendering import Graph
-from tinygrad_cnn.viz.style import GREY, INK, ORANGE, cell, label, line, space, table, text
+from tinygrad_cnn.viz.style import ORANGE, cell, heading, line, space, table, text
 from tinygrad_cnn.viz.telling.phrases import quietly
 
 MAX_DRAWN = 8  # arguments
-MAX_NUMBERS = (8, 7)  # the rows and columns up to which numbers are written out
-SIDE = 170  # of a heat map, in points
 COLUMNS = 105  # letters to a line
 
 
@@ -30,9 +28,7 @@ def draw(headline: str, verdicts: list[Verdict]) -> Graph:
             rows.append(line(_panels(verdict.yours, verdict.right)))
     key = line(text("gradients", ORANGE, 10), width=56) + color_key(GRADIENTS)
     rows.append(cell(table(key, align="left", **style.fixed(140, 18))))
-    graph = style.new_graph()
-    graph.node("check", label(table(*rows, cellpadding=3)))
-    return graph
+    return style.poster("check", rows)
 
 
 @quietly
@@ -50,11 +46,8 @@ def _panels(yours: Array, right: Array) -> str:
         first = yours[(0,) * (yours.ndim - 2)] if yours.size else np.zeros((0, 0))
         panels = {"yours": (first, f"shape {yours.shape}"), "right": (right[part], detail)}
     scale = max(peak(array) for array, _ in panels.values())
-    headings = [
-        cell(table(cell(text(title, INK, 11, True)), cell(text(note, GREY, 9))))
-        for title, (_, note) in panels.items()
-    ]
-    pictures = [_panel(np.atleast_2d(array), scale) for array, _ in panels.values()]
+    headings = [heading(title, note) for title, (_, note) in panels.items()]
+    pictures = [panel(np.atleast_2d(a), GRADIENTS, scale, digits=2) for a, _ in panels.values()]
     return table(cell().join(headings), space(12).join(pictures), cellpadding=2)
 
 
@@ -74,13 +67,3 @@ def _part_to_show(yours: Array, right: Array) -> tuple[int | slice, ...]:
     if not columns or known.mean() > 0.5:
         box = slice(0, known.shape[0]), slice(0, known.shape[1])
     return *plane, *box[-min(right.ndim, 2) :]
-
-
-def _panel(matrix: Array, scale: float) -> str:
-    rows, columns = matrix.shape
-    if not matrix.size:
-        return cell(text("empty", GREY))
-    if rows <= MAX_NUMBERS[0] and columns <= MAX_NUMBERS[1]:
-        return cell(numbers(matrix, GRADIENTS, digits=2))
-    width, height = (max(30, SIDE * n // max(rows, columns)) for n in (columns, rows))
-    return cell(table(heat_map(matrix, GRADIENTS, width, height, scale)))

@@ -12,10 +12,9 @@ from tinygrad_cnn.engine import Op
 from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.nn import Module
 from tinygrad_cnn.tensors import Tensor
-from tinygrad_cnn.viz import rendering
 from tinygrad_cnn.viz.checks.findings import listing
 from tinygrad_cnn.viz.recording.recorder import unobserved
-from tinygrad_cnn.viz.rendering import Graph
+from tinygrad_cnn.viz.rendering import Displayed, Graph
 from tinygrad_cnn.viz.style import printable
 from tinygrad_cnn.viz.telling.phrases import quietly
 from tinygrad_cnn.viz.verifying import picture
@@ -23,7 +22,7 @@ from tinygrad_cnn.viz.verifying.on_arrays import Pair, check_arrays
 from tinygrad_cnn.viz.verifying.on_tensors import check_tensors, fresh
 
 
-class Report(rendering.Displayed):
+class Report(Displayed):
     """A verdict for each argument. `report["w"]` is one, with `.hint`, `.yours` and `.right`.
 
     It is true if some gradient is right and none is wrong, so a test can `assert` it.
@@ -94,9 +93,8 @@ def check(function: Callable[..., Any] | Sequence[Callable[..., Any]], *inputs: 
             f"check expects a function, or a pair (forward, backward), but got {function!r:.60}"
         )
     forward, backward = function
-    return Report(
-        f"The backward of {_name(forward)}", check_arrays(Pair(forward, backward, inputs))
-    )
+    verdicts = check_arrays(Pair(forward, backward, inputs))
+    return Report(f"The backward of {_name(forward)}", verdicts)
 
 
 def _is_plain(function: Any) -> bool:

@@ -73,10 +73,8 @@ class Faults:
         if not self.origin and (line := self._lines.get(node)):
             gradient = whole(gradient)
             if fault := fault_in(getattr(gradient, "array", gradient)):
-                self.origin = (
-                    f"the gradient of {node.name} ({place(line)}) is {fault}",
-                    RISKY[node.name],
-                )
+                what = f"the gradient of {node.name} ({place(line)}) is {fault}"
+                self.origin = what, RISKY[node.name]
 
     def finding(self, what: str, step: int, line: Line) -> Finding:
         """The finding for `what`, which is not finite."""

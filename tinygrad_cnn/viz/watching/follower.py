@@ -1,13 +1,12 @@
 """The observer behind `watch`: it hands each event to those who need it, and keeps the runs."""
 
 import math
+import sys
 from collections import deque
-from collections.abc import Callable
 from typing import Any
 
 from tinygrad_cnn.autograd.anomaly import source_line
-from tinygrad_cnn.engine import Node, Op, mode
-from tinygrad_cnn.engine.node import reachable
+from tinygrad_cnn.engine import Node, Op, mode, reachable
 from tinygrad_cnn.nn import Module, Parameter
 from tinygrad_cnn.optim import Optimizer
 from tinygrad_cnn.tensors import Tensor
@@ -31,13 +30,13 @@ LONGEST_GAP = 200  # steps between two close looks
 
 
 class Follower(Listener):
-    """`announce` is called once for each kind of finding, as soon as it is certain."""
+    """Each kind of finding is printed once, as soon as it is certain."""
 
-    def __init__(self, model: Any, announce: Callable[[Finding], None]) -> None:
+    def __init__(self, model: Any) -> None:
         super().__init__()
         self.runs: list[Run] = []
         self.certain: dict[str, Finding] = {}  # by kind
-        self._announce, self._announced = announce, set[str]()
+        self._announced: set[str] = set()
         self.names = Names(model)
         self.weights = Weights(self.names)
         self.inspector, self.layers, self.faults = Inspector(self.names), Layers(), Faults()
@@ -61,7 +60,7 @@ class Follower(Listener):
     def _tell(self, finding: Finding) -> None:
         if finding.kind not in self._announced:
             self._announced.add(finding.kind)
-            self._announce(finding)
+            print(f"viz.watch found {finding.kind}: {finding}", file=sys.stderr)
 
     # The forward pass
 

@@ -45,10 +45,9 @@ def _run_text(name: str, run: Run) -> str:
         facts.append(f"loss {numeral(run.loss.first, 3)} → {end}")
     facts += [f"evaluation loss {_course(run.evaluation)}"] * bool(run.evaluation)
     if run.rate:
-        top = f" (at most {numeral(run.rate.peak, 3)})"
-        facts.append(
-            f"rate {_course(run.rate)}" + top * (run.rate.peak > max(run.rate.first, run.rate.last))
-        )
+        has_peak = run.rate.peak > max(run.rate.first, run.rate.last)
+        top = f" (at most {numeral(run.rate.peak, 3)})" if has_peak else ""
+        facts.append(f"rate {_course(run.rate)}{top}")
     rows = [("layer", "gradient", "update ÷ weight", "dead or saturated")]
     for label, layer in labelled(run, MAX_ROWS).items():
         sizes = (numeral(one.recent, 2) if one else "" for one in (layer.gradient, layer.update))

@@ -3,6 +3,7 @@
 import base64
 import html
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -27,14 +28,9 @@ _PAGE = f"""<!DOCTYPE html>
 class Shown:
     """Something with a report and charts."""
 
-    def _text(self) -> str:
-        raise NotImplementedError
-
-    def _runs(self) -> dict[str, Run]:
-        raise NotImplementedError
-
-    def _heading(self) -> str:
-        raise NotImplementedError
+    _text: Callable[[], str]
+    _runs: Callable[[], dict[str, Run]]
+    _heading: Callable[[], str]
 
     def __repr__(self) -> str:
         return legible(self._text())
@@ -47,9 +43,8 @@ class Shown:
 
     def _repr_html_(self) -> str:
         text = html.escape("\n".join(map(style.printable, self._text().split("\n"))))
-        report = (
-            f'<pre style="white-space: pre-wrap; max-width: 100ch; line-height: 1.4">{text}</pre>\n'
-        )
+        look = "white-space: pre-wrap; max-width: 100ch; line-height: 1.4"
+        report = f'<pre style="{look}">{text}</pre>\n'
         if not self._runs():
             return report
         try:
@@ -72,6 +67,5 @@ class Shown:
                 return write(path, encoded(self.figure(), format))
             except ImportError as missing:
                 warnings.warn(f"Wrote the report in place of {path.name}. {missing}", stacklevel=2)
-        return write(
-            path.with_suffix(".txt"), f"{self._text()}\n".encode(errors="backslashreplace")
-        )
+        report = f"{self._text()}\n".encode(errors="backslashreplace")
+        return write(path.with_suffix(".txt"), report)

@@ -122,11 +122,10 @@ def _rate_too_high(run: Run, symptoms: list[Finding]) -> list[Finding]:
     harmed = is_stuck and any(one.stuck.recent > one.stuck.first + 0.3 for one in layers)
     widest = max((one.update.peak for one in layers if one.size >= MIN_WEIGHTS), default=0)
     had_time = run.fault or run.steps >= RECOVERY
+    too_far = BOLD_UPDATE if rise > LEAP and had_time else LARGE_UPDATE
     signs = [
         _has_blown_up(run) and update > LARGE_UPDATE,
-        spiked
-        and rise > SPIKE
-        and update > (BOLD_UPDATE if rise > LEAP and had_time else LARGE_UPDATE),
+        spiked and rise > SPIKE and update > too_far,
         harmed and update > BOLD_UPDATE,
         run.chance and progress > STALLED and widest > HUGE_UPDATE,
         progress > POOR / 2 and widest > SPIKE * HUGE_UPDATE,

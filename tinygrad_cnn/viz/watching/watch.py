@@ -27,7 +27,7 @@ class Watch(Shown):
         if model is not None and not isinstance(model, Module):
             raise InputError(f"watch takes a Module or nothing, but got a {type(model).__name__}")
         self.reported = False
-        self._follower = Follower(model, _announce)
+        self._follower = Follower(model)
         self._block: ExitStack | None = None
 
     def __enter__(self) -> Self:
@@ -73,10 +73,6 @@ class Watch(Shown):
         return text
 
 
-def _announce(finding: Finding) -> None:
-    print(f"viz.watch found {finding.kind}: {finding}", file=sys.stderr)
-
-
 class Comparison(Shown):
     """Several watches side by side, on the same scales."""
 
@@ -96,9 +92,8 @@ class Comparison(Shown):
 
     def _heading(self) -> str:
         found = {name: [f.kind for f in one.diagnose()] for name, one in self._watches.items()}
-        return ".  ".join(
-            f"{n}: {', '.join(kinds) or 'no mistake found'}" for n, kinds in found.items()
-        )
+        parts = (f"{n}: {', '.join(kinds) or 'no mistake found'}" for n, kinds in found.items())
+        return ".  ".join(parts)
 
     def _text(self) -> str:
         return "\n\n".join(f"== {name} ==\n{one._text()}" for name, one in self._watches.items())
