@@ -1,11 +1,8 @@
 """train_mnist.py and the three examples on users' own files, offline."""
 
 import contextlib
-import io
 import re
-import runpy
 import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,22 +10,9 @@ import pytest
 from PIL import Image, ImageDraw
 
 import tinygrad_cnn as tg
+from tests.examples.support import EXAMPLES, run
 from tests.vision.support import digits, idx_files, photo_of, write_files
-from tinygrad_cnn.vision import datasets
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
-
-
-def run(script, *arguments):
-    """Run a script as `python script arguments` would, and return what it prints."""
-    out = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)  # A pipe on Windows.
-    with pytest.MonkeyPatch.context() as patch, contextlib.redirect_stdout(out):
-        patch.setattr(sys, "argv", [str(script), *map(str, arguments)])
-        patch.setattr(sys, "path", [str(script.parent), *sys.path])
-        for dataset in (datasets.MNIST, datasets.FashionMNIST):
-            patch.setattr(dataset, "mirrors", [])
-        runpy.run_path(str(script), run_name="__main__")
-    return out.buffer.getvalue().decode("cp1252")
+from tinygrad_cnn import viz
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +53,8 @@ def test_the_saved_model_predicts_the_same_in_pytorch(trained, torch):
     assert ours.argmax(1).tolist() == theirs.argmax(1).tolist()
 
 
-def test_data_is_read_and_one_seed_repeats(tmp_path):
+def test_data_is_read_and_one_seed_repeats(tmp_path, monkeypatch):
+    monkeypatch.setattr(viz.Trace, "save", lambda self, path: path)  # `trained` draws these
     write_files(tmp_path, idx_files(*digits(129)))
     states = []
     for seed in (1, 1, 2):

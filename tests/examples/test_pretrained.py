@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 import tinygrad_cnn as tg
-from tests.examples.test_mnist_and_photos import EXAMPLES, run
+from tests.examples.support import EXAMPLES, run
 from tests.vision.support import digits, photo_of
 from tinygrad_cnn.vision import models
 

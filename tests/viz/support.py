@@ -1,5 +1,6 @@
 """Small traced programs, and ways to read what a picture says."""
 
+import functools
 import importlib.util
 import shutil
 import xml.etree.ElementTree as ET
@@ -11,6 +12,7 @@ import pytest
 import tinygrad_cnn as tg
 import tinygrad_cnn.nn.functional as F
 from tinygrad_cnn import nn, viz
+from tinygrad_cnn.viz import rendering
 
 SVG = "{http://www.w3.org/2000/svg}"
 AWKWARD = [
@@ -95,5 +97,9 @@ def words(svg):
     return [(piece.text or "").replace("\N{NO-BREAK SPACE}", " ").strip() for piece in pieces]
 
 
+_picture = functools.cache(rendering.picture)  # each run of Graphviz starts a process
+
+
 def shown(drawable, **options):
-    return words(drawable.draw(**options).pipe("svg"))
+    graph = drawable.draw(**options)
+    return words(_picture(graph.source, "svg", graph.engine))

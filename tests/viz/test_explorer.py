@@ -187,7 +187,7 @@ def assert_as_explained(page, story, values):
 def test_the_terms_of_every_gradient_are_those_of_explain(browser, saved, make):
     t, path = saved(make)
     story = t._story()
-    size = PHONE if make in (lecture, blocks) else PROJECTOR
+    size = PROJECTOR if make in (scalars, awkward) else PHONE  # which draws only the answer
     page = Page(browser, path, size)
     page.button("Why")
     assert_as_explained(page, story, story.gradients)

@@ -9,6 +9,7 @@ import tinygrad_cnn.nn.functional as F
 from tests.viz.support import P, cnn, needs_graphviz, residual, shown, sketch, traced, words
 from tinygrad_cnn import nn, viz
 from tinygrad_cnn.errors import InputError
+from tinygrad_cnn.viz import rendering
 
 pytestmark = needs_graphviz
 X_GRADIENT, K_GRADIENT = "14|18|0|12|40|36|−26|22|60", "304|392|568|656"
@@ -75,10 +76,11 @@ def test_a_picture_for_each_step(tmp_path):
 
 @pytest.mark.parametrize("landscape", [False, True])
 def test_a_layers_gradients_come_in_turn(tmp_path, landscape):
-    paths = lecture(True).save_steps(tmp_path / "step.svg", landscape=landscape)
-    slides = ["|".join(words(path.read_bytes())) for path in paths]
-    assert [X_GRADIENT in slide for slide in slides[-3:]] == [False, True, True]
-    assert [K_GRADIENT in slide for slide in slides[-3:]] == [False, False, True]
+    paths = lecture(True).save_steps(tmp_path / "step.dot", landscape=landscape)
+    sources = [path.read_text("utf-8") for path in (paths[0], *paths[-3:])]
+    slides = ["|".join(words(rendering.picture(source, "svg"))) for source in sources]
+    assert [X_GRADIENT in slide for slide in slides] == [False, False, True, True]
+    assert [K_GRADIENT in slide for slide in slides] == [False, False, False, True]
 
 
 @pytest.mark.parametrize(

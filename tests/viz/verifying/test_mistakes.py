@@ -166,12 +166,13 @@ def test_a_factor_that_depends_on_the_inputs_is_not_called_constant():
     assert report.wrong == ["x"] and report["x"].mistake is None
 
 
-@pytest.mark.parametrize("shape", [(), (3,), (2, 3), (40, 30), (2, 3, 9, 9)])
+@pytest.mark.parametrize("shape", [(), (3,), (2, 3), (40, 30), (2, 2, 3, 9)])
 @pytest.mark.parametrize("slip", [np.negative, np.sum, lambda g: np.zeros((2, 0))])
 def test_the_picture(shape, slip):
     report = viz.check((lambda x: 2 * x, lambda g, x: slip(g)), randn(shape))
     assert report.wrong == ["x"]
-    assert all(f">{title}<" in report.draw().source for title in ("yours", "right"))
+    source = report.draw().source
+    assert ">yours<" in source and ">right<" in source
 
 
 @pytest.mark.parametrize(

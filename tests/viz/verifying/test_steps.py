@@ -35,12 +35,12 @@ class Activation(nn.Module):
 
 def traced(sign):
     model = nn.Sequential(
-        *(nn.Conv2d(1, 3, 3), nn.BatchNorm2d(3), Activation(1), nn.Conv2d(3, 4, 3)),
+        *(nn.Conv2d(1, 2, 3), nn.BatchNorm2d(2), Activation(1), nn.Conv2d(2, 2, 3)),
         *(Activation(sign), nn.ReLU(), nn.MaxPool2d(2), nn.Dropout(), nn.Flatten()),
-        *(nn.LayerNorm(16), nn.Linear(16, 5)),
+        *(nn.LayerNorm(8), nn.Linear(8, 3)),
     )
     with viz.trace(model) as t:
-        F.cross_entropy(model(tg.randn(4, 1, 8, 8)), tg.tensor([0, 1, 2, 3])).backward()
+        F.cross_entropy(model(tg.randn(2, 1, 8, 8)), tg.tensor([0, 2])).backward()
     return model, t
 
 
