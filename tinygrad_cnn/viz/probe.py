@@ -11,19 +11,20 @@ from difflib import get_close_matches
 from inspect import signature
 from typing import Any, TypeAlias, TypeVar
 
-from tinygrad_cnn import tensors as T
+from tinygrad_cnn.autograd.verifying.subject import same_random_numbers
 from tinygrad_cnn.engine import Observer, Op, enable_grad, no_grad, observing
 from tinygrad_cnn.errors import GradientError, InputError
 from tinygrad_cnn.nn import Conv1d, Module
 from tinygrad_cnn.nn.arguments import require_float
 from tinygrad_cnn.tensors import Tensor
+from tinygrad_cnn.viz.families import POOLS
 from tinygrad_cnn.viz.recording.naming import named_tensors, tensors_in
 
 Found = TypeVar("Found")
 Layer: TypeAlias = Module | str  # one of a model's modules, or its dotted name
 
 # Ops that count as layers when a `forward` calls them as functions, as in F.relu(self.conv(x)).
-LAYER_OPS = {"relu", "conv2d", "linear", "max_pool2d", "min_pool2d", "avg_pool2d"}
+LAYER_OPS = {"relu", "conv2d", "linear", *POOLS}
 
 # Called with a layer's name, its kind, its output, and the module if it is one.
 Report = Callable[[str, str, Tensor, Module | None], None]
@@ -64,7 +65,7 @@ def borrowed(model: Module) -> Iterator[None]:
     if not isinstance(model, Module):
         raise InputError(f"expected a model (an nn.Module) but got a {type(model).__name__}")
     saved = [(each, type(each), vars(each).copy()) for _, each in Module.named_modules(model)]
-    random_state, copies = T.get_rng_state(), {}
+    copies = {}
     try:
         for module, _, attributes in saved:
             for name, value in attributes.items():
@@ -78,9 +79,9 @@ def borrowed(model: Module) -> Iterator[None]:
                 kind.train(module, False)
             if kind.eval is not Module.eval and len(signature(kind.eval).parameters) == 1:
                 kind.eval(module)
-        yield
+        with same_random_numbers():
+            yield
     finally:
-        T.set_rng_state(random_state)
         for module, kind, attributes in saved:
             module.__class__ = kind
             vars(module).clear()

@@ -35,12 +35,12 @@ class Activation(nn.Module):
 
 def traced(sign):
     model = nn.Sequential(
-        *(nn.Conv2d(1, 3, 3), nn.BatchNorm2d(3), Activation(1), nn.Conv2d(3, 4, 3)),
+        *(nn.Conv2d(1, 2, 3), nn.BatchNorm2d(2), Activation(1), nn.Conv2d(2, 2, 3)),
         *(Activation(sign), nn.ReLU(), nn.MaxPool2d(2), nn.Dropout(), nn.Flatten()),
-        *(nn.LayerNorm(16), nn.Linear(16, 5)),
+        *(nn.LayerNorm(8), nn.Linear(8, 3)),
     )
     with viz.trace(model) as t:
-        F.cross_entropy(model(tg.randn(4, 1, 8, 8)), tg.tensor([0, 1, 2, 3])).backward()
+        F.cross_entropy(model(tg.randn(2, 1, 8, 8)), tg.tensor([0, 2])).backward()
     return model, t
 
 
@@ -108,3 +108,14 @@ def test_every_op_of_the_package_passes(op, args):
     with viz.trace() as t:
         op(*as_tensors(op, args, tg.float32))
     assert t.check() == []
+
+
+def test_an_infinite_gradient_beside_a_wrong_one_does_not_excuse_it():
+    @op(x=lambda g: 2 * g)
+    def same(x):
+        return x + 0
+
+    x = tg.tensor([0.0, 4.0], requires_grad=True)
+    with viz.trace() as t:
+        same(x).sqrt().sum().backward()
+    assert x.grad.tolist() == [tg.inf, 0.5] and "0.25, which differs" in str(t.explain(x, 1))

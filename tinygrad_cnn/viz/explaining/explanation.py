@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tinygrad_cnn.autograd.verifying.slopes import peak
 from tinygrad_cnn.engine.formulas.symbols import numeral
 from tinygrad_cnn.errors import InputError
-from tinygrad_cnn.viz import rendering
 from tinygrad_cnn.viz.explaining import explanation_picture
 from tinygrad_cnn.viz.explaining.replay import Index, Slope, finite_difference
 from tinygrad_cnn.viz.explaining.shares import FILTERS, Shares, largest_first, take_apart
 from tinygrad_cnn.viz.recording.records import Flow, Value
-from tinygrad_cnn.viz.rendering import Graph
+from tinygrad_cnn.viz.rendering import Displayed, Graph
 from tinygrad_cnn.viz.style import printable
 from tinygrad_cnn.viz.telling.phrases import factor, indexed, record_text
 from tinygrad_cnn.viz.telling.story import Story
@@ -41,7 +41,7 @@ class Term(NamedTuple):
         return self.contribution
 
 
-class Explanation(rendering.Displayed):
+class Explanation(Displayed):
     """One number of a gradient: its `terms`, their `total`, and a `numeric` check.
 
     With no `index` it is the entry of largest magnitude.
@@ -133,7 +133,7 @@ class Explanation(rendering.Displayed):
             return f"{words}. The slope exists, but a rule lost it; diagnose() says which."
         # Rounding goes by the size of the number, of its neighbours, and of terms that cancel.
         eps = float(np.finfo(gradient.dtype).eps)
-        size = max(abs(slope), float(np.abs(gradient).max()) / 100)
+        size = max(abs(slope), peak(gradient) / 100)
         edges = filter(None, map(self.shares, self.flows[:MAX_EDGES]))
         cancelling = sum(float(np.abs(shares.products).sum()) for shares in edges)
         tolerance = max(1e-4, 10 * eps**0.5) * size + 10 * eps * cancelling + slope.noise
