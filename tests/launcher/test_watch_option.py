@@ -31,20 +31,18 @@ def test_a_report_and_a_page_are_all_that_is_added(tmp_path, ending):
     assert report.count("3 steps") == 1 and "3 steps" in page.read_text(encoding="utf-8")
 
 
-def test_only_its_own_page_is_replaced(tmp_path):
+def test_the_page_goes_where_it_is_told_and_replaces_only_its_own(tmp_path):
     write(tmp_path / "train.py", TRAINING)
-    write(tmp_path / "train.watch.html", "my notes")
-    (tmp_path / "train.watch-2.html").mkdir()
-    for _ in range(2):
-        assert launch(tmp_path, "--watch", "train.py")[2].endswith("train.watch-3.html\n")
-    assert (tmp_path / "train.watch.html").read_text() == "my notes"
-    assert len(list(tmp_path.iterdir())) == 4
+    command, folder = ["--page", "café 重/run.html", "-m", "train"], tmp_path / "café 重"
+    assert launch(tmp_path, *command)[0] == 0
+    assert [path.name for path in folder.iterdir()] == ["run.html"]
 
-
-def test_the_page_goes_where_it_is_told(tmp_path):
-    write(tmp_path / "train.py", TRAINING)
-    assert launch(tmp_path, "--page", "café 重/run.html", "-m", "train")[0] == 0
-    assert [path.name for path in (tmp_path / "café 重").iterdir()] == ["run.html"]
+    (folder / "run.html").rename(folder / "run-3.html")
+    write(folder / "run.html", "my notes")
+    (folder / "run-2.html").mkdir()
+    assert launch(tmp_path, *command)[2].endswith("run-3.html\n")
+    assert (folder / "run.html").read_text() == "my notes"
+    assert len(list(folder.iterdir())) == 3
 
 
 def test_a_page_that_cannot_be_written_leaves_the_exit_code(tmp_path):

@@ -75,3 +75,12 @@ def test_a_function_that_changes_is_refused():
     y = checkpoint(lambda x: steps.pop()(x), tg.ones((), requires_grad=True))
     with pytest.raises(GradientError, match="other steps"):
         y.backward()
+
+
+def test_a_view_of_a_tensor_that_was_edited_before():
+    x = tg.tensor([[1.0, -2.0], [3.0, 4.0]], requires_grad=True)
+    h = x * 1
+    row = h[0]
+    h.relu_()
+    checkpoint(tg.sin, row).sum().backward()
+    assert x.grad.flatten().tolist() == pytest.approx([0.5403023, 0, 0, 0])  # cos(1)

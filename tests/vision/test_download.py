@@ -76,6 +76,8 @@ def files_under(folder):
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_bad_mirror_gives_way_to_the_next(server, tmp_path, fault):
     server.use(fault, "good")
+    if fault == "silent":  # Each file that is absent costs a time-out.
+        write_files(tmp_path / "MNIST" / "raw", dict(list(FILES.items())[1:]))
     assert datasets.MNIST(tmp_path, download=True).targets.tolist() == LABELS.tolist()
     assert files_under(tmp_path / "MNIST" / "raw") == FILES
 

@@ -22,7 +22,8 @@ class _Run(Observer):
         self.leaves: list[T.Tensor] = []
 
     def computed(self, op: Op, args: tuple[Any, ...], result: Any) -> None:
-        if result._node:
+        # A view of an edited tensor gets a new node on its first use alone. It saves nothing.
+        if result._node and not (op.view and result._node.saved is None):
             self.nodes.append(result._node)
             self.leaves += [x for x in args if T.is_tensor(x) and x._node and not x._node.op]
 

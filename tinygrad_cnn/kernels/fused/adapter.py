@@ -238,7 +238,8 @@ def _ownerless(builder: Any, kind: Any, value: Any) -> Any:
     """An array with no owner, or a tuple of which that holds for every array inside."""
     if isinstance(kind, types.Array):
         return builder.insert_value(value, ir.Constant(value.type.elements[0], None), 0)
-    for i, member in enumerate(kind.types if isinstance(kind, types.BaseTuple) else ()):
+    members: Any = kind if isinstance(kind, types.BaseTuple) else ()
+    for i, member in enumerate(members):
         part = _ownerless(builder, member, builder.extract_value(value, i))
         value = builder.insert_value(value, part, i)
     return value
