@@ -9,7 +9,7 @@ from tinygrad_cnn.kernels.arrays import Array, Shape
 from tinygrad_cnn.kernels.fused.runtime import buffers
 from tinygrad_cnn.kernels.fused.runtime.layout import along_memory, memory_order, readable
 from tinygrad_cnn.kernels.fused.runtime.threads import parallel, stripes
-from tinygrad_cnn.kernels.fused.simd.vectors import LANES, load, select, splat, store
+from tinygrad_cnn.kernels.fused.simd.vectors import LANES, load, prefetch, select, splat, store
 
 # One compiled loop serves all of these, because each loop costs a first-time user its compilation.
 GATE, ADD, MULTIPLY = range(3)
@@ -146,6 +146,7 @@ def _combine(
         for r in range(low // run, (high - 1) // run + 1):
             end, shift, second = min(high, (r + 1) * run), starts[r] - r * run, splat(b[starts[r]])
             for i in range(max(low, r * run), end, LANES):
+                prefetch(a, i + length)
                 first = load(a, i, end - i)
                 if moves:
                     second = load(b, i + shift, end - i)

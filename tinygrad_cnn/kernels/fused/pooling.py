@@ -13,7 +13,7 @@ from tinygrad_cnn.kernels.fused.runtime import buffers
 from tinygrad_cnn.kernels.fused.runtime.layout import batch_first, batch_last, readable
 from tinygrad_cnn.kernels.fused.runtime.threads import parallel, stripes
 from tinygrad_cnn.kernels.fused.simd.integers import load_integers, store_integers
-from tinygrad_cnn.kernels.fused.simd.vectors import LANES, load, select, splat, store
+from tinygrad_cnn.kernels.fused.simd.vectors import LANES, load, prefetch, select, splat, store
 from tinygrad_cnn.kernels.geometry import Window
 from tinygrad_cnn.kernels.pooling import divisors, inside, window_places, winner_dtype
 
@@ -134,14 +134,16 @@ def _pool(
     for line in range((end - first) * (high - low)):
         plane, row = first + line // (high - low), low + line % (high - low)
         top, first_i, end_i = rows[row, 0], rows[row, 1], rows[row, 2]
+        onward = (plane, rows[row + 1, 0]) if row + 1 < high else (plane + 1, rows[low, 0])
         for col in range(out_w):
             left, first_j, end_j = cols[col, 0], cols[col, 1], cols[col, 2]
             for n in range(0, lanes, LANES):
                 sums, best, winner = splat(0), splat(-np.inf), splat(first_i * kernel_w + first_j)
                 for i in range(first_i, end_i):
                     for j in range(first_j, end_j):
-                        pixel = plane, top + i * dilation[0], left + j * dilation[1], n
-                        value = load(x, pixel, lanes - n)
+                        down, across = i * dilation[0], left + j * dilation[1]
+                        prefetch(x, (onward[0], onward[1] + down, across, n))  # for the next line
+                        value = load(x, (plane, top + down, across, n), lanes - n)
                         if len(winners):
                             better = (value > best) | (value != value)
                             best = select(better, value, best)
