@@ -1,5 +1,6 @@
 """The element-by-element kernels that a network runs on its largest arrays."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,12 @@ def add(a: Any, b: Any) -> Array:
 def multiply(a: Any, b: Any) -> Array:
     """a * b, with broadcasting. Either may be a Python number."""
     return a * b
+
+
+@kernel(large=lambda *args: any(getattr(arg, "size", 1) >= SMALLEST_FUSED for arg in args))
+def evaluate(g: Array, formula: Callable[..., Any], *others: Any) -> Any:
+    """A formula that uses only + − × ÷ and squares."""
+    return formula(g, *others)
 
 
 @kernel(large=lambda x: x.size >= 4 * SMALLEST_FUSED)

@@ -9,21 +9,28 @@ from tinygrad_cnn.engine import op
 from tinygrad_cnn.kernels import activations
 from tinygrad_cnn.kernels import losses as kernels
 from tinygrad_cnn.kernels.arrays import Array
+from tinygrad_cnn.kernels.elementwise import evaluate
+from tinygrad_cnn.kernels.sums import total
 from tinygrad_cnn.ops.pointwise import clamp, log, log1p, sigmoid
 from tinygrad_cnn.ops.reductions import softmax
+from tinygrad_cnn.ops.reuse import plain_arithmetic
 
 _TINY = float(np.float32(1e-12))  # a divisor's floor, the same number in either precision
 
 
+@plain_arithmetic
 @op(
     prediction=lambda g, prediction, target, n: g * 2 / n * (prediction - target),
     target=lambda g, prediction, target, n: g * 2 / n * (target - prediction),
 )
 def mse(prediction: Array, target: Array, n: int) -> Array:
     """Σ (prediction − target)² / n."""
-    error = prediction - target
-    error *= error
-    return error.sum() / n
+    squares = evaluate(prediction, _squared_error, target)
+    return total(squares, tuple(range(squares.ndim)), False) / n
+
+
+def _squared_error(prediction: Array, target: Array) -> Array:
+    return (prediction - target) ** 2
 
 
 @op(error=lambda g, error, delta: g * clamp(error, -delta, delta))

@@ -10,7 +10,7 @@ from tinygrad_cnn.errors import InputError
 from tinygrad_cnn.kernels import activations, elementwise, special
 from tinygrad_cnn.kernels.arrays import Array
 from tinygrad_cnn.kernels.elementwise import LARGE  # from here on, a kernel may use several cores
-from tinygrad_cnn.ops.reuse import may_reuse_g
+from tinygrad_cnn.ops.reuse import may_reuse_g, plain_arithmetic
 
 
 @op(a=lambda g: g, b=lambda g: g, notation="{a} + {b}")
@@ -23,6 +23,7 @@ def sub(a: Array, b: Array) -> Array:
     return a - b
 
 
+@plain_arithmetic
 @op(a=lambda g, b: g * b, b=lambda g, a: g * a, notation="{a} × {b}")
 def mul(a: Array, b: Array) -> Array:
     return a * b if getattr(a, "size", 1) < LARGE else elementwise.multiply(a, b)
@@ -180,11 +181,13 @@ def cosh(x: Array) -> Array:
     return np.cosh(x)
 
 
+@plain_arithmetic
 @op(x=lambda g, out: g * (1 - out**2))
 def tanh(x: Array) -> Array:
     return np.tanh(x)
 
 
+@plain_arithmetic
 @op(x=lambda g, out: g * (out * (1 - out)), notation="σ({x})")
 def sigmoid(x: Array) -> Array:
     return activations.sigmoid(x)

@@ -1,40 +1,46 @@
 """Element-by-element kernels. They run along memory, and the result keeps the input's layout."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from tinygrad_cnn.kernels.arrays import Array, Shape
+from tinygrad_cnn.kernels.fused.formulas import SHORTEST_RUN, in_one_pass
 from tinygrad_cnn.kernels.fused.runtime import buffers
 from tinygrad_cnn.kernels.fused.runtime.layout import along_memory, memory_order, readable
 from tinygrad_cnn.kernels.fused.runtime.threads import parallel, stripes
-from tinygrad_cnn.kernels.fused.simd.vectors import LANES, load, prefetch, select, splat, store
+from tinygrad_cnn.kernels.fused.simd.vectors import LANES, load, prefetch, select, store
 
-# One compiled loop serves all of these, because each loop costs a first-time user its compilation.
 GATE, ADD, MULTIPLY = range(3)
-SHORTEST_RUN = 256
-ONE_RUN = np.zeros(1, np.int64)
 
 
 def relu(x: Array) -> Array:
     """max(x, 0)."""
-    return _apply(GATE, x, x)
+    return in_one_pass(_three_in_one, x, x, GATE)
 
 
 def relu_grad(upstream: Array, out: Array) -> Array:
     """`upstream`, but 0 wherever the ReLU put out 0."""
-    return _apply(GATE, out, upstream)
+    return in_one_pass(_three_in_one, out, upstream, GATE)
 
 
 def add(a: Array, b: Any) -> Array:
     """a + b."""
-    return _apply(ADD, a, b)
+    if type(b) is np.ndarray and 0 in a.strides:  # as for the gradient of a mean
+        a, b = b, a
+    return in_one_pass(_three_in_one, a, b, ADD)
 
 
 def multiply(a: Array, b: Any) -> Array:
     """a * b."""
-    return _apply(MULTIPLY, a, b)
+    return in_one_pass(_three_in_one, a, b, MULTIPLY)
+
+
+def evaluate(g: Array, formula: Callable[..., Any], *others: Any) -> Any:
+    """formula(g, *others)."""
+    return in_one_pass(formula, g, *others)
 
 
 def copy(x: Array) -> Array:
@@ -84,76 +90,12 @@ def _copy(task: int, tasks: Array, x: Array, length: int, out: Array, step: int)
     _, top, bottom, left, right = tasks[task]
     for plane in range(top, bottom):
         for i in range(left, right, LANES):
+            prefetch(x, (plane + 1) * length + i)
             store(out, plane * step + i, load(x, plane * length + i, right - i), right - i)
 
 
-def _apply(operation: int, a: Array, b: Any) -> Any:
-    """Combine a with a float32 array or a Python number that broadcasts to a's shape."""
-    if type(b) in (int, float):
-        b = np.array(b, np.float32)
-    if not (type(a) is type(b) is np.ndarray and a.dtype == b.dtype and a.ndim >= b.ndim):
-        return NotImplemented
-    alike, spare = a.shape == b.shape, buffers.is_spare(b)
-    order, back = memory_order(b if alike and 0 in a.strides else a)
-    first = readable(a.transpose(order))
-    if alike:
-        second = first if b is a else readable(b.transpose(order))
-        runs = ONE_RUN, a.size, True
-    else:
-        second = readable(b.reshape((1,) * (a.ndim - b.ndim) + b.shape).transpose(order))
-        if not (runs := _runs(first.shape, second.shape)):
-            return NotImplemented
-    out = second if alike and spare else buffers.empty(first.shape)
-    _combine(*along_memory(out), operation, first.ravel(), second.ravel(), *runs, out.ravel())
-    return out.transpose(back)
-
-
-def _runs(shape: Shape, smaller: Shape) -> Any:
-    """Cut an array into runs along which a `smaller` one either moves in step or stands still.
-
-    Return where each run starts in the smaller array, their length, and whether it moves.
-    """
-    pairs = list(zip(shape, smaller, strict=True))
-    if any(size not in (1, full) for full, size in pairs):
-        return None
-    moves = next((size > 1 for full, size in reversed(pairs) if full > 1), False)
-    while pairs and pairs[-1][1] == (pairs[-1][0] if moves else 1):
-        pairs.pop()
-    outer, run = len(pairs), math.prod(shape[len(pairs) :])
-    if run < LANES // 2:
-        return None
-    starts = np.empty(shape[:outer], np.int64)
-    starts[...] = np.arange(0, math.prod(smaller), run if moves else 1).reshape(smaller[:outer])
-    return starts.ravel(), run, moves
-
-
-@parallel
-def _combine(
-    task: int,
-    tasks: Array,
-    length: int,
-    operation: int,
-    a: Array,
-    b: Array,
-    starts: Array,
-    run: int,
-    moves: bool,
-    out: Array,
-) -> None:
-    _, top, bottom, left, right = tasks[task]
-    for plane in range(top, bottom):
-        low, high = plane * length + left, plane * length + right
-        for r in range(low // run, (high - 1) // run + 1):
-            end, shift, second = min(high, (r + 1) * run), starts[r] - r * run, splat(b[starts[r]])
-            for i in range(max(low, r * run), end, LANES):
-                prefetch(a, i + length)
-                first = load(a, i, end - i)
-                if moves:
-                    second = load(b, i + shift, end - i)
-                if operation == ADD:
-                    first += second
-                elif operation == MULTIPLY:
-                    first *= second
-                else:
-                    first = select(first <= 0, 0, second)
-                store(out, i, first, end - i)
+def _three_in_one(a: Any, b: Any, operation: float) -> Any:
+    """One compiled loop serves these, because each loop costs a first-time user its compilation."""
+    if operation == ADD:
+        return a + b
+    return a * b if operation == MULTIPLY else select(a <= 0, 0, b)

@@ -24,6 +24,7 @@ from tinygrad_cnn.kernels.fused.simd.vectors import (
     keep_rolled,
     load,
     only,
+    prefetch,
     select,
     splat,
     store,
@@ -143,6 +144,7 @@ def _normalize(
                 j, count = 0, min(width, high - start)
                 while j < count:
                     i = corner + start + j
+                    prefetch(x, i + task.block_step)
                     centred = load(x, i, count - j) - load(tables, (MEAN, j))
                     store(out, i, fma(centred, load(tables, (SCALE, j)) * factor, shift), count - j)
                     j += LANES
@@ -183,6 +185,7 @@ def _gradients(
                 j, count = 0, min(width, high - start)
                 while j < count:
                     i, scale = corner + start + j, load(tables, (SCALE, j))
+                    prefetch((g, x), i + task.block_step)  # while this block is in the cache
                     normal = (load(x, i, count - j) - load(tables, (MEAN, j))) * scale
                     through = fma(normal, load(tables, (PRODUCT, j)), load(tables, (PLAIN, j)))
                     direct = load(g, i, count - j) * factor
@@ -214,6 +217,8 @@ def _add_row(
         for start in range(first, min(first + width * TURNS, high), width):
             j, count = 0, min(width, high - start)
             while j < count:
+                if not backward:
+                    prefetch(x, start + j + task.block_step)
                 term = other = load(x, start + j, count - j) - load(tables, (MEAN, j))
                 if backward:
                     term, other = load(g, start + j, count - j), other * load(tables, (SCALE, j))

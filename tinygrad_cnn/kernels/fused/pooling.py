@@ -189,6 +189,7 @@ def _gradients(
                             store(out, (plane, y, x, n), 0, lanes - n)
                         continue
                     for n in range(0, lanes, LANES):
+                        prefetch((upstream, winners), (plane + 1, row, col, n))
                         value = load(upstream, (plane, row, col, n), lanes - n)
                         if len(winners):
                             winner = load_integers(winners, (plane, row, col, n), lanes - n)

@@ -1,7 +1,6 @@
 """An optimizer's formula, compiled into one pass where NumPy takes a pass for each term."""
 
 import functools
-import hashlib
 from collections import namedtuple
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -35,7 +34,7 @@ def apply_update(
 @functools.cache
 def _compiled(formula: Formula, names: tuple[str, ...]) -> Callable[..., None]:
     """A parallel loop around `formula`, for settings with these names."""
-    on_vectors, code = lanes.vectorised(formula), formula.__code__
+    on_vectors = lanes.vectorised(formula)
     named: Any = namedtuple("named", names)  # type: ignore[misc]
 
     def loop(task: int, each: int, gradient: Array, written: Any, numbers: Any) -> None:
@@ -44,7 +43,5 @@ def _compiled(formula: Formula, names: tuple[str, ...]) -> Callable[..., None]:
             inputs = load_all((written[0], gradient) + written[1:], i, end - i)
             store_all(written, i, on_vectors(*(inputs + (settings,))), end - i)
 
-    # The disk cache goes by this name, so an edited formula must get another.
-    digest = hashlib.sha256(repr((code.co_code, code.co_consts, code.co_names, names)).encode())
-    loop.__name__ = loop.__qualname__ = f"{formula.__name__}_{digest.hexdigest()[:16]}"
+    loop.__name__ = loop.__qualname__ = lanes.name_of(formula, names)
     return parallel(loop)

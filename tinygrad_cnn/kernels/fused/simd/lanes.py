@@ -4,6 +4,7 @@ With this module in place of `np`, a formula written for arrays compiles for vec
 are good to a few float32 roundings, and NaN stays NaN.
 """
 
+import hashlib
 import math
 import operator
 import sys
@@ -38,6 +39,13 @@ def vectorised(definition: Callable[..., Any]) -> Any:
     return numba.njit(**OPTIONS, forceinline=True)(formula)
 
 
+def name_of(formula: Callable[..., Any], *more: Any) -> str:
+    """A name for a loop round `formula`. The disk cache goes by it, so an edit must change it."""
+    code = formula.__code__
+    digest = hashlib.sha256(repr((code.co_code, code.co_consts, code.co_names, more)).encode())
+    return f"{formula.__name__.strip('<>')}_{digest.hexdigest()[:16]}"
+
+
 @inlined
 def assign(target: Any, values: Any) -> Any:
     """Stand in for a write to `target`: the caller stores what this returns."""
@@ -50,6 +58,14 @@ def _negative(x: Any) -> Any:
         return -1 * x
 
     return negated if x == Vector else None
+
+
+@overload(operator.pow)
+def _power(x: Any, n: Any) -> Any:
+    def squared(x: Any, n: Any) -> Any:
+        return x * x
+
+    return squared if x == Vector and getattr(n, "literal_value", None) == 2 else None
 
 
 @inlined

@@ -52,15 +52,19 @@ def store(
         emit.store_first(array, indices, lanes, emit.cast(count, types.intp))
 
 
+def _is_array(arg: Argument) -> bool:
+    return isinstance(arg.type, types.Array)
+
+
 def _vectors(arrays: Any, *_: Any) -> Any:
-    return types.Tuple([kind if kind == types.none else Vector for kind in arrays])
+    return types.Tuple([Vector if isinstance(kind, types.Array) else kind for kind in arrays])
 
 
 @instruction(_vectors)
 def load_all(emit: Emitter, arrays: Argument, index: Argument, count: Argument) -> Any:
-    """`load` from each of a tuple of arrays. None stays None."""
+    """`load` from each of a tuple of arrays. None and numbers stay as they are."""
     vectors = [
-        a.value if a.type == types.none else emit.load_first(a, [index.value], count.value)
+        emit.load_first(a, [index.value], count.value) if _is_array(a) else a.value
         for a in emit.parts(arrays)
     ]
     return emit.context.make_tuple(emit.builder, _vectors(arrays.type), vectors)
@@ -72,14 +76,18 @@ def store_all(
 ) -> None:
     """`store` into each of a tuple of arrays that is not None."""
     for array, vector in zip(emit.parts(arrays), emit.parts(vectors), strict=True):
-        if array.type != types.none:
+        if _is_array(array):
             emit.store_first(array, [index.value], emit.vector(vector), count.value)
 
 
 @instruction(types.none)
 def prefetch(emit: Emitter, array: Argument, index: Argument) -> None:
-    """Start to bring array[index] into the cache. It is only a hint, so any index is safe."""
-    emit.prefetch(array, emit.indices(index))
+    """Start to bring array[index] into the cache. It is only a hint, so any index is safe.
+
+    Of a tuple, it fetches from each array.
+    """
+    for each in filter(_is_array, [array] if _is_array(array) else emit.parts(array)):
+        emit.prefetch(each, emit.indices(index))
 
 
 @instruction(Vector)
