@@ -51,9 +51,10 @@ def parameters(function):
 class OnCard(np.lib.mixins.NDArrayOperatorsMixin):
     """A stand-in for CuPy's array. Add a name to its lists only if CuPy has that name too."""
 
-    ATTRIBUTES = "T any astype dtype max ndim ravel reshape shape size sum swapaxes transpose"
+    ATTRIBUTES = """T any astype dtype itemsize max ndim ravel reshape shape size sum swapaxes
+    transpose view"""
     FUNCTIONS = "broadcast_to empty_like full_like ones_like zeros_like"
-    UFUNCS = """add bitwise_and divide divmod invert isnan matmul maximum multiply negative
+    UFUNCS = """add bitwise_and divide divmod equal invert isnan matmul maximum multiply negative
     not_equal"""
 
     def __init__(self, array):
@@ -119,7 +120,8 @@ def test_the_definitions_keep_to_what_cupy_has(monkeypatch, groups, entries):
         )
 
     cupy = SimpleNamespace(
-        asarray=lambda *args: OnCard(np.asarray(*args)), arange=lambda n: OnCard(np.arange(n))
+        asarray=lambda *args: OnCard(np.asarray(*args)),
+        arange=lambda n, dtype=None: OnCard(np.arange(n, dtype=dtype)),
     )
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     monkeypatch.setattr(pieces, "GPU_ENTRIES", entries)

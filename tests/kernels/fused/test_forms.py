@@ -32,6 +32,7 @@ from tinygrad_cnn.kernels.geometry import Window
 from tinygrad_cnn.kernels.normalization import Grouping
 from tinygrad_cnn.nn.functional.normalization import _by_sample
 from tinygrad_cnn.nn.functional.pooling import check_window
+from tinygrad_cnn.ops import losses, pointwise
 
 layouts = st.sampled_from(list(LAYOUTS))
 batches = st.sampled_from([1, 2, 3, 7, 8, 16, 17, 35])
@@ -131,6 +132,32 @@ def test_broadcasting(shape, first, second, kept, dropped):
         for x, y in (a, b), (b, a), (a, 0.1), (a, 3):
             np.testing.assert_array_equal(elementwise.add(x, y), x + y, strict=True)
             np.testing.assert_array_equal(elementwise.multiply(x, y), x * y, strict=True)
+    stretched = np.broadcast_to(b, shape)  # as the gradient of a sum or a mean is
+    for kernel in elementwise.relu_grad, elementwise.add, elementwise.multiply:
+        agree(kernel, a, stretched)
+        agree(kernel, stretched, a)
+
+
+@pytest.mark.parametrize("op", [pointwise.mul, pointwise.tanh, pointwise.sigmoid, losses.mse])
+@settings(max_examples=15)
+@given(shapes, layouts, layouts)
+def test_rules_of_plain_arithmetic(op, shape, first, second):
+    arrays = with_extremes(shape, first), with_extremes(shape, second, seed=1)
+    operands = (np.array(-0.5, np.float32), *arrays, 7) if op is losses.mse else arrays
+    for rule in op.rules.values():
+        g, *others = operands
+        agree(elementwise.evaluate, g, rule.formula, *others, tolerance=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float64, np.int64, bool])
+def test_a_formula_promotes_as_numpy_does(dtype):
+    g, rule = normal((40, 50)), pointwise.mul.rules["a"].formula
+    with use_kernels("fused"):
+        for other in np.ones(g.shape, dtype), np.ones((), dtype), dtype(1):
+            expected = g * other
+            np.testing.assert_array_equal(
+                elementwise.evaluate(g, rule, other), expected, strict=True
+            )
 
 
 @pytest.mark.parametrize("shape", [(17, 3, 35, 18), (1, 150, 2, 133), (5, 4, 7, 61)])

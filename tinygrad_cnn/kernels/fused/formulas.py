@@ -28,7 +28,8 @@ def in_one_pass(formula: Callable[..., Any], *args: Any) -> Any:
             like = args[i] if _batch_step(args[i]) < _batch_step(like) else like
         elif i < last or not _broadcasts(args[i].shape, like.shape):
             return NotImplemented
-    (order, back), operands = memory_order(like), []
+    order, back = memory_order(like)
+    operands: list[Any] = []
     out, runs, shape = None, [ONE_RUN, like.size, True], like.transpose(order).shape
     for i, arg in enumerate(args):
         if i not in places:
