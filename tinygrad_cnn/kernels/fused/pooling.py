@@ -130,20 +130,22 @@ def _pool(
     winners: Array,
 ) -> None:
     """Take each window's maximum if there are `winners` to fill, and otherwise its average."""
-    (_, first, end, low, high), (out_w, lanes) = tasks[task], out.shape[2:]
+    (_, first, end, low, high), (_, height, width, lanes) = tasks[task], x.shape
+    pixels, down, across = x.reshape(-1), dilation[0] * width * lanes, dilation[1] * lanes
     for line in range((end - first) * (high - low)):
         plane, row = first + line // (high - low), low + line % (high - low)
         top, first_i, end_i = rows[row, 0], rows[row, 1], rows[row, 2]
-        onward = (plane, rows[row + 1, 0]) if row + 1 < high else (plane + 1, rows[low, 0])
-        for col in range(out_w):
+        next_top = rows[row + 1, 0] if row + 1 < high else height + rows[low, 0]
+        for col in range(len(cols)):
             left, first_j, end_j = cols[col, 0], cols[col, 1], cols[col, 2]
+            corner = ((plane * height + top) * width + left) * lanes
             for n in range(0, lanes, LANES):
                 sums, best, winner = splat(0), splat(-np.inf), splat(first_i * kernel_w + first_j)
                 for i in range(first_i, end_i):
                     for j in range(first_j, end_j):
-                        down, across = i * dilation[0], left + j * dilation[1]
-                        prefetch(x, (onward[0], onward[1] + down, across, n))  # for the next line
-                        value = load(x, (plane, top + down, across, n), lanes - n)
+                        at = corner + i * down + j * across + n
+                        prefetch(pixels, at + (next_top - top) * width * lanes)
+                        value = load(pixels, at, lanes - n)
                         if len(winners):
                             better = (value > best) | (value != value)
                             best = select(better, value, best)
