@@ -3,21 +3,25 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from numbers import Integral
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from tinygrad_cnn.errors import InputError
 
 Pair: TypeAlias = tuple[int, int]
 
 
-def pair(name: str, value: int | Sequence[int], least: int) -> Pair:
+def pair(name: str, value: Any, least: int) -> Pair:
     """Return the setting `name` as (height, width); one number stands for both."""
-    values = list(value) if isinstance(value, Sequence) else [value]
-    if len(values) not in (1, 2) or not all(isinstance(v, int | Integral) for v in values):
+    match value:
+        case [height, width]:
+            pass
+        case [side] | side:
+            height = width = side
+    if not (isinstance(height, (int, Integral)) and isinstance(width, (int, Integral))):
         raise InputError(f"{name} must be an int or a (height, width) pair of ints, got {value!r}")
-    if min(values) < least:
+    if height < least or width < least:
         raise InputError(f"{name} must be at least {least}, got {value!r}")
-    return int(values[0]), int(values[-1])
+    return int(height), int(width)
 
 
 class Window(NamedTuple):

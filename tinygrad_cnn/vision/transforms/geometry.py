@@ -21,10 +21,6 @@ PADDING_MODES = ("constant", "edge", "reflect", "symmetric")
 
 def height_and_width(size: Lengths) -> tuple[int, int]:
     """Read a size given as n, (n,) or (height, width)."""
-    sides = (size, size) if type(size) is int else size
-    match sides:  # The usual forms skip `pair`, for a transform asks on every call.
-        case height, width if type(height) is type(width) is int and height > 0 and width > 0:
-            return height, width
     return pair("size", size, least=1)
 
 
