@@ -57,9 +57,8 @@ def _standardize(
             values = average.writable_array()
             if len(batch) != len(values):  # instance norm has statistics for each sample
                 batch = batch.reshape(-1, len(values)).mean(0)
-            values[...] = (1 - share) * values.astype(
-                batch.dtype, copy=False
-            ) + share * factor * batch
+            old = values.astype(batch.dtype, copy=False)
+            values[...] = (1 - share) * old + share * factor * batch
     return output
 
 
